@@ -1,0 +1,147 @@
+"""The square that a network sees. Training, scoring, rendering and inference all cut it here."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mmhandlift.skeleton import MIDDLE_MCP, PALM
+
+#: The paper's margin round the joints.
+MARGIN = 1.25
+# A box is centred on the hand's extent and the paper's crop on a knuckle, which makes it wider.
+_BOX_MARGIN = 1.5
+_MIN_SIDE_PX = 8.0
+_MAX_SUPERSAMPLING = 4
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A square of the picture, which may be turned and mirrored.
+
+    Attributes:
+        x: Its centre, in picture pixels.
+        y: Its centre, in picture pixels.
+        side: Its side, in picture pixels.
+        angle: How far its axes are turned clockwise from the picture's, in radians.
+        mirrored: Whether its x axis is then reversed, which turns a left hand into a right one.
+    """
+
+    x: float
+    y: float
+    side: float
+    angle: float = 0.0
+    mirrored: bool = False
+
+    @classmethod
+    def around_joints(
+        cls, keypoints_px: np.ndarray, visible: np.ndarray | None = None, angle: float = 0.0
+    ) -> 'Crop':
+        """The paper's crop: the least square on the middle MCP that holds the joints, times 1.25.
+
+        Without a visible middle MCP, the crop goes round the box of the joints that are visible.
+        """
+        seen = keypoints_px if visible is None else keypoints_px[visible]
+        if visible is not None and not visible[MIDDLE_MCP]:
+            return cls.around_box(np.concatenate([seen.min(axis=0), seen.max(axis=0)]), angle)
+        x, y = keypoints_px[MIDDLE_MCP]
+        reach = np.abs((seen - (x, y)) @ cls(x, y, 1, angle).axes[:2, :2].T).max()
+        return cls(float(x), float(y), max(2 * MARGIN * float(reach), _MIN_SIDE_PX), angle)
+
+    @classmethod
+    def around_box(cls, box: np.ndarray, angle: float = 0.0) -> 'Crop':
+        """The best guess at the paper's crop from a hand's x1, y1, x2, y2."""
+        x1, y1, x2, y2 = map(float, box)
+        side = max(_BOX_MARGIN * max(x2 - x1, y2 - y1), _MIN_SIDE_PX)
+        return cls((x1 + x2) / 2, (y1 + y2) / 2, side, angle)
+
+    @property
+    def axes(self) -> np.ndarray:
+        """The orthogonal 3x3 matrix from the camera's axes to the crop's.
+
+        Rows of 3D points go into the crop's frame as ``points @ axes.T`` and back as
+        ``points @ axes``.
+        """
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        flip = -1 if self.mirrored else 1
+        return np.array([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+    def matrix(self, size: int) -> np.ndarray:
+        """The 2x3 affine map from picture pixels to those of a `size` by `size` cut."""
+        linear = self.axes[:2, :2] * (size / self.side)
+        return np.column_stack([linear, (size - 1) / 2 - linear @ (self.x, self.y)])
+
+    def to_crop(self, points_px: np.ndarray, size: int) -> np.ndarray:
+        """Map ``(..., 2)`` picture pixels to crop pixels."""
+        matrix = self.matrix(size)
+        return points_px @ matrix[:, :2].T + matrix[:, 2]
+
+    def to_picture(self, points_crop: np.ndarray, size: int) -> np.ndarray:
+        """Map ``(..., 2)`` crop pixels back to picture pixels."""
+        offsets = (points_crop - (size - 1) / 2) * (self.side / size)
+        return offsets @ self.axes[:2, :2] + (self.x, self.y)
+
+    def cut(self, image: np.ndarray, size: int) -> np.ndarray:
+        """Cut `size` by `size` pixels from an image, black where the crop leaves it.
+
+        A crop that shrinks the picture is sampled finer and averaged, so it does not alias, at a
+        cost that does not grow with the picture.
+        """
+        fine = size * min(max(round(self.side / size), 1), _MAX_SUPERSAMPLING)
+        warped = cv2.warpAffine(image, self.matrix(fine), (fine, fine), flags=cv2.INTER_LINEAR)
+        if fine == size:
+            return warped
+        return cv2.resize(warped, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def upright_angle(keypoints_px: np.ndarray) -> float:
+    """The crop angle at which the hand points up, from its palm to its middle MCP."""
+    dx, dy = keypoints_px[MIDDLE_MCP] - keypoints_px[PALM]
+    return math.atan2(dx, -dy)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How crops are placed on labelled hands. The defaults give the paper's crop exactly.
+
+    Attributes:
+        upright: Turn the crop so that the hand points up.
+        shift: Standard deviation of the centre, as a share of the side.
+        zoom: Standard deviation of the logarithm of the side.
+        turn_deg: Standard deviation of the angle.
+        mirror: The share of crops that are mirrored.
+        boxed: The share of crops that go round the hand's box at any angle, as a first look from
+            a detector's box does.
+    """
+
+    upright: bool = False
+    shift: float = 0.0
+    zoom: float = 0.0
+    turn_deg: float = 0.0
+    mirror: float = 0.0
+    boxed: float = 0.0
+
+    def __call__(
+        self, keypoints_px: np.ndarray, visible: np.ndarray, rng: np.random.Generator
+    ) -> Crop:
+        """Draw a crop for ``(21, 2)`` joints, of which at least one is visible."""
+        dx, dy, zoom, turn = np.clip(rng.standard_normal(4), -2.5, 2.5)
+        angle = math.radians(self.turn_deg) * turn
+        if rng.random() < self.boxed:
+            turned = Crop(0, 0, 1, rng.uniform(-math.pi, math.pi))
+            seen = keypoints_px[visible] @ turned.axes[:2, :2].T
+            box = Crop.around_box(np.concatenate([seen.min(axis=0), seen.max(axis=0)]))
+            x, y = np.array([box.x, box.y]) @ turned.axes[:2, :2]
+            crop = Crop(x, y, box.side, turned.angle)
+        else:
+            if self.upright and visible[PALM] and visible[MIDDLE_MCP]:
+                angle += upright_angle(keypoints_px)
+            crop = Crop.around_joints(keypoints_px, visible, angle)
+        return Crop(
+            crop.x + self.shift * crop.side * dx,
+            crop.y + self.shift * crop.side * dy,
+            crop.side * math.exp(self.zoom * zoom),
+            crop.angle,
+            bool(rng.random() < self.mirror),
+        )

@@ -1,0 +1,29 @@
+"""Where the package keeps things on disk, and how it writes them."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def cache_dir() -> Path:
+    """The folder for things that can be made again: ``$MMHANDLIFT_CACHE``, or the user's cache."""
+    base = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache')
+    return Path(os.environ.get('MMHANDLIFT_CACHE') or base / 'mmhandlift')
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Give a hidden sibling of `path` to write, which replaces `path` once the block succeeds.
+
+    A reader, a second writer, a kill or a full disk therefore never meets half a file.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{uuid.uuid4().hex}.partial{path.suffix}')
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
