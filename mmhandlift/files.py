@@ -27,3 +27,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def config_path(name: str) -> Path:
+    """The installed copy of ``configs/NAME.py``."""
+    return Path(__file__).parent / '.mim' / 'configs' / f'{name}.py'
+
+
+def weights_path(name: str) -> Path:
+    """The bundled weights of the config with that name."""
+    return Path(__file__).parent / 'weights' / f'{name}.safetensors'
