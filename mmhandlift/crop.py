@@ -42,9 +42,9 @@ class Crop:
 
         Without a visible middle MCP, the crop goes round the box of the joints that are visible.
         """
-        seen = keypoints_px if visible is None else keypoints_px[visible]
         if visible is not None and not visible[MIDDLE_MCP]:
-            return cls.around_box(np.concatenate([seen.min(axis=0), seen.max(axis=0)]), angle)
+            return cls.around_box(joint_boxes(keypoints_px, visible), angle)
+        seen = keypoints_px if visible is None else keypoints_px[visible]
         x, y = keypoints_px[MIDDLE_MCP]
         reach = np.abs((seen - (x, y)) @ cls(x, y, 1, angle).axes[:2, :2].T).max()
         return cls(float(x), float(y), max(2 * MARGIN * float(reach), _MIN_SIDE_PX), angle)
@@ -95,6 +95,13 @@ class Crop:
         return cv2.resize(warped, (size, size), interpolation=cv2.INTER_AREA)
 
 
+def joint_boxes(keypoints_px: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """The ``(..., 4)`` boxes x1, y1, x2, y2 round the visible ones of ``(..., J, 2)`` joints."""
+    low = keypoints_px.min(axis=-2, where=visible[..., None], initial=np.inf)
+    high = keypoints_px.max(axis=-2, where=visible[..., None], initial=-np.inf)
+    return np.concatenate([low, high], axis=-1)
+
+
 def upright_angle(keypoints_px: np.ndarray) -> float:
     """The crop angle at which the hand points up, from its palm to its middle MCP."""
     dx, dy = keypoints_px[MIDDLE_MCP] - keypoints_px[PALM]
@@ -130,8 +137,7 @@ class Framing:
         angle = math.radians(self.turn_deg) * turn
         if rng.random() < self.boxed:
             turned = Crop(0, 0, 1, rng.uniform(-math.pi, math.pi))
-            seen = keypoints_px[visible] @ turned.axes[:2, :2].T
-            box = Crop.around_box(np.concatenate([seen.min(axis=0), seen.max(axis=0)]))
+            box = Crop.around_box(joint_boxes(keypoints_px @ turned.axes[:2, :2].T, visible))
             x, y = np.array([box.x, box.y]) @ turned.axes[:2, :2]
             crop = Crop(x, y, box.side, turned.angle)
         else:

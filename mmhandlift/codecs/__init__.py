@@ -1,0 +1,5 @@
+"""Codecs between labels and what the networks predict."""
+
+from mmhandlift.codecs.viewpoint_invariant import ViewpointInvariantPose
+
+__all__ = ['ViewpointInvariantPose']

@@ -1,0 +1,1 @@
+"""Datasets, and the transforms from their samples to a network's input."""

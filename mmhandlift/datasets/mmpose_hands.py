@@ -1,0 +1,69 @@
+"""MMPose's own hand datasets, in our joint order."""
+
+from typing import Any
+
+import numpy as np
+from mmpose.registry import DATASETS
+
+from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels
+from mmhandlift.errors import InputError
+from mmhandlift.skeleton import NUM_JOINTS, from_layout, visibility_from_layout
+
+#: MMPose's names for the joints of the 'coco' layout.
+_NAMES = (
+    'wrist',
+    *(
+        f'{finger}{number}'
+        for finger in ('thumb', 'forefinger', 'middle_finger', 'ring_finger', 'pinky_finger')
+        for number in range(1, 5)
+    ),
+)
+#: Two-handed sets put the side before each name.
+_SIDE_OF_PREFIX = {'': UNKNOWN, 'left_': 0, 'right_': 1}
+
+
+@DATASETS.register_module()
+class MMPoseHandDataset(FileDataset):
+    """The 2D labels of OneHand10K, FreiHAND, COCO-WholeBody hands, Panoptic, InterHand and the like.
+
+    Joints are matched by name, so a dataset's own order does not matter.
+
+    Args:
+        dataset: The config of one of MMPose's hand datasets, with no pipeline.
+    """
+
+    NAME = 'mmpose'
+
+    def __init__(self, dataset: dict[str, Any], **kwargs: Any) -> None:
+        self.source = dataset
+        super().__init__(**kwargs)
+
+    def load_labels(self) -> Labels:
+        source = DATASETS.build(self.source)
+        index_of = source.metainfo['keypoint_name2id']
+        columns = {
+            side: [index_of[prefix + name] for name in _NAMES]
+            for prefix, side in _SIDE_OF_PREFIX.items()
+            if all(prefix + name in index_of for name in _NAMES)
+        }
+        if not columns:
+            raise InputError(f"{self.source['type']} does not name a hand's {NUM_JOINTS} joints.")
+
+        pictures: dict[str, int] = {}
+        rows = []
+        for sample in map(source.get_data_info, range(len(source))):
+            picture = pictures.setdefault(sample['img_path'], len(pictures))
+            keypoints, visible = sample['keypoints'][0, :, :2], sample['keypoints_visible'][0] > 0
+            rows += [(picture, side, keypoints[c], visible[c]) for side, c in columns.items()]
+        if not rows:
+            raise InputError(f'{source.ann_file} has no labelled hand.')
+        picture_index, side, keypoints, visible = map(np.array, zip(*rows, strict=True))
+        return Labels(
+            pictures=list(pictures),
+            picture=picture_index,
+            keypoints_px=from_layout(keypoints, 'coco'),
+            visible=visibility_from_layout(visible, 'coco'),
+            joints_cam_mm=np.broadcast_to(np.nan, (len(rows), NUM_JOINTS, 3)),
+            side=side,
+            intrinsics=np.broadcast_to(np.nan, (len(rows), 3, 3)),
+        )

@@ -1,0 +1,129 @@
+"""The steps from a dataset's sample to a pose network's input."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmpose.datasets.transforms import PackPoseInputs
+from mmpose.registry import TRANSFORMS
+
+from mmhandlift.crop import Crop, Framing
+from mmhandlift.datasets.base import UNKNOWN
+from mmhandlift.media.pictures import read_picture
+from mmhandlift.skeleton import NUM_JOINTS
+
+Sample = dict[str, Any]
+
+
+def sample_rng() -> np.random.Generator:
+    """A generator that follows NumPy's global seed, which is what data loaders set."""
+    return np.random.default_rng(np.random.randint(2**31))
+
+
+@TRANSFORMS.register_module()
+class LoadPicture(BaseTransform):
+    """Read ``img_path`` as inference would, unless the sample has its ``img`` already."""
+
+    def transform(self, results: Sample) -> Sample:
+        if 'img' not in results:
+            results['img'] = read_picture(results['img_path'])
+        results['ori_shape'] = results['img'].shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class CropHand(BaseTransform):
+    """Cut out the hand, and move its 2D joints, 3D joints and side along with the pixels.
+
+    It keeps a ``crop`` that the sample brings. Otherwise it goes round the labelled joints or, for
+    a sample with none, round ``bbox``. The original labels stay as they are, for scoring.
+
+    Args:
+        size: The side of the result, in pixels.
+        framing: Arguments of `Framing`. The default is the paper's crop with no augmentation.
+        miss: The share of crops that are put where there is no hand, if the picture has room.
+    """
+
+    def __init__(
+        self, size: int, framing: Mapping[str, Any] | None = None, miss: float = 0.0
+    ) -> None:
+        self.size, self.framing, self.miss = size, Framing(**framing or {}), miss
+
+    def transform(self, results: Sample) -> Sample:
+        crop = results['crop'] = results.get('crop') or self._choose(results)
+        if 'img' in results:
+            results['img'] = crop.cut(results['img'], self.size)
+        results.update(
+            input_size=(self.size, self.size),
+            input_center=np.array([crop.x, crop.y]),
+            input_scale=np.array([crop.side, crop.side]),
+        )
+        if 'keypoints' in results:
+            side = results['hand_side']
+            results.update(
+                transformed_keypoints=crop.to_crop(results['keypoints'], self.size).astype('f4'),
+                joints_crop_mm=results['joints_cam_mm'] @ crop.axes.T,
+                crop_side=np.where(crop.mirrored & (side != UNKNOWN), 1 - side, side),
+                has_hand=results['keypoints_visible'].max(axis=1),
+            )
+        return results
+
+    def _choose(self, results: Sample) -> Crop:
+        if 'keypoints' not in results:
+            return Crop.around_box(results['bbox'][0])
+        rng = sample_rng()
+        if rng.random() < self.miss and (crop := _away_from_hands(results, rng)):
+            results.update(no_hand())
+            return crop
+        return self.framing(results['keypoints'][0], results['keypoints_visible'][0] > 0, rng)
+
+
+def no_hand() -> Sample:
+    """The labels of a crop that holds no hand."""
+    return dict(
+        keypoints=np.zeros((1, NUM_JOINTS, 2), np.float32),
+        keypoints_visible=np.zeros((1, NUM_JOINTS), np.float32),
+        joints_cam_mm=np.full((1, NUM_JOINTS, 3), np.nan, np.float32),
+        hand_side=np.array([UNKNOWN]),
+    )
+
+
+def _away_from_hands(results: Sample, rng: np.random.Generator, tries: int = 8) -> Crop | None:
+    """A crop whose middle is clear of every hand. A hand may still show at its edge."""
+    height, width = results['ori_shape']
+    boxes = results['picture_boxes']
+    for _ in range(tries):
+        side = min(width, height) * rng.uniform(0.2, 0.9)
+        centre = rng.uniform(0.3 * side, (width - 0.3 * side, height - 0.3 * side))
+        gaps = np.maximum(boxes[:, :2] - centre, centre - boxes[:, 2:]).max(axis=1)
+        if (gaps > 0.3 * side).all():
+            angle = rng.uniform(-math.pi, math.pi) * rng.integers(2)
+            return Crop(centre[0], centre[1], side, angle, bool(rng.integers(2)))
+    return None
+
+
+@TRANSFORMS.register_module()
+class PackHandInputs(PackPoseInputs):
+    """MMPose's packing, with our labels. A sample with no picture gets an empty one."""
+
+    _INSTANCES: ClassVar = dict(
+        PackPoseInputs.instance_mapping_table, joints_cam_mm='joints_cam_mm', hand_side='hand_side'
+    )
+    _LABELS: ClassVar = dict(
+        transformed_keypoints='keypoints',
+        keypoints_visible='keypoints_visible',
+        crop_side='hand_side',
+        has_hand='has_hand',
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.meta_keys = (*self.meta_keys, 'crop', 'intrinsics', 'position')
+
+    def transform(self, results: Sample) -> Sample:
+        results.setdefault('img', np.empty((0, 0, 3), np.uint8))
+        results['instance_mapping_table'] = self._INSTANCES
+        results['label_mapping_table'] = self._LABELS | results.get('label_mapping_table', {})
+        return super().transform(results)
