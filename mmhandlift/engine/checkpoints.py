@@ -1,0 +1,71 @@
+"""Checkpoints that survive a crash, and that open without running code."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import is_main_process
+from mmengine.fileio import LocalBackend, register_backend
+from mmengine.hooks import CheckpointHook
+from mmengine.runner import Runner
+from mmpose.registry import HOOKS
+
+from mmhandlift.compat import disarm_checkpoint, make_checkpoint_plain
+from mmhandlift.errors import InputError
+from mmhandlift.files import atomic_path
+
+_DIVERGED = 'Training has diverged, and stops with its last checkpoint intact: {} is not finite.'
+
+
+@register_backend('mmhandlift_atomic')
+class _AtomicBackend(LocalBackend):
+    def put(self, obj: bytes, filepath: str | Path) -> None:
+        with atomic_path(filepath) as partial:
+            partial.write_bytes(obj)
+
+
+@HOOKS.register_module()
+class SafeCheckpointHook(CheckpointHook):
+    """MMEngine's hook for local folders, except that a good checkpoint is always on disk.
+
+    A new one is written whole, and recorded as the latest, before an old one goes. A loss or weight
+    that is not finite stops the run.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(backend_args=dict(backend='mmhandlift_atomic'), **kwargs)
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if not outputs['loss'].isfinite():
+            raise InputError(_DIVERGED.format(f'the loss at step {runner.iter + 1}'))
+        super().after_train_iter(runner, batch_idx, data_batch, outputs)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        for name, tensor in checkpoint['state_dict'].items():
+            if not tensor.isfinite().all():
+                raise InputError(_DIVERGED.format(name))
+        make_checkpoint_plain(checkpoint)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        disarm_checkpoint(checkpoint)
+
+    def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
+        steps = [*(s for s in runner.message_hub.get_info('saved_steps', []) if s != step), step]
+        expired = steps[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else []
+        runner.message_hub.update_info('saved_steps', steps[len(expired) :])
+        name = self.filename_tmpl.format(step)
+        self.last_ckpt = str(Path(self.out_dir, name).absolute())
+        runner.save_checkpoint(
+            self.out_dir,
+            name,
+            save_optimizer=self.save_optimizer,
+            save_param_scheduler=self.save_param_scheduler,
+            meta=meta,
+            by_epoch=self.by_epoch,
+            backend_args=self.backend_args,
+        )
+        if is_main_process():
+            self.file_backend.put(self.last_ckpt.encode(), Path(runner.work_dir, 'last_checkpoint'))
+            for old in expired:
+                Path(self.out_dir, self.filename_tmpl.format(old)).unlink(missing_ok=True)

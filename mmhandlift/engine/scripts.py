@@ -1,0 +1,122 @@
+"""The command lines of ``tools/train.py`` and ``tools/test.py``.
+
+mim runs ``train.py -h`` before every run, so the heavy imports wait until the arguments are read.
+"""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config, DictAction
+
+from mmhandlift.compat import start_cpu_processes
+from mmhandlift.errors import InputError
+from mmhandlift.files import atomic_path
+
+
+def train(argv: Sequence[str] | None = None) -> None:
+    parser = _parser('Train a model through all the phases of its config.')
+    parser.add_argument(
+        '--resume',
+        nargs='?',
+        const='latest',
+        metavar='CHECKPOINT',
+        help="go on from a checkpoint, by default the work folder's latest",
+    )
+    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument('--no-validate', action='store_true', help='never score during training')
+    args = parser.parse_args(argv)
+    with _plain_errors():
+        cfg = _read_config(args)
+        if args.resume:
+            _resume(cfg, args.resume)
+        if args.no_validate:
+            cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+        if args.amp:
+            from mmengine.device import get_device
+
+            on_cpu = get_device() == 'cpu'
+            cfg.optim_wrapper.type = 'CpuAmpOptimWrapper' if on_cpu else 'AmpOptimWrapper'
+        _runner(cfg).train()
+
+
+def test(argv: Sequence[str] | None = None) -> None:
+    parser = _parser("Score a checkpoint on its config's test sets.")
+    parser.add_argument('checkpoint', help='a .pth or .safetensors file')
+    parser.add_argument('--out', metavar='FILE', help='save the metrics as JSON')
+    parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions there')
+    parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
+    args = parser.parse_args(argv)
+    with _plain_errors():
+        cfg = _read_config(args)
+        cfg.load_from, cfg.resume = args.checkpoint, False
+        if args.show_dir:
+            cfg.default_hooks.visualization.update(
+                enable=True, out_dir=args.show_dir, interval=args.interval
+            )
+        runner = _runner(cfg)
+        metrics = runner.test()
+        if args.out and runner.rank == 0:
+            with atomic_path(args.out) as partial:
+                partial.write_text(json.dumps(metrics, indent=2) + '\n', encoding='utf-8')
+
+
+def _parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument('config', help='a config file')
+    parser.add_argument('--work-dir', help='for logs and checkpoints (default: work_dirs/CONFIG)')
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action=DictAction,
+        metavar='KEY=VALUE',
+        help='override settings, such as train_cfg.phases.0.epochs=2',
+    )
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
+    parser.add_argument(
+        '--local-rank', '--local_rank', type=int, default=0, help='set by launchers'
+    )
+    return parser
+
+
+def _read_config(args: argparse.Namespace) -> Config:
+    os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
+    cfg = Config.fromfile(args.config)
+    cfg.merge_from_dict(args.cfg_options or {})
+    cfg.launcher = args.launcher
+    cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
+    return cfg
+
+
+def _resume(cfg: Config, checkpoint: str) -> None:
+    """With nothing to resume from yet, the run starts as it would have, from its `load_from`."""
+    if checkpoint == 'latest':
+        record = Path(cfg.work_dir, 'last_checkpoint')
+        if not record.is_file():
+            return
+        # The work folder may have moved since the path was recorded.
+        recorded = Path(record.read_text(encoding='utf-8').strip())
+        beside = record.with_name(recorded.name)
+        checkpoint = str(beside if beside.is_file() else recorded)
+    cfg.resume, cfg.load_from = True, checkpoint
+
+
+def _runner(cfg: Config) -> Any:
+    from mmengine.runner import Runner
+
+    start_cpu_processes(cfg)
+    return Runner.from_cfg(cfg)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, FileNotFoundError) as error:
+        # A loader's worker puts its whole traceback in front of the message.
+        sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')

@@ -1,0 +1,1 @@
+"""The pose estimator, the hand finder and their parts."""

@@ -1,0 +1,73 @@
+"""ImageNet backbones from timm, and a neck that brings their maps back to high resolution."""
+
+from collections.abc import Sequence
+
+import timm
+from mmcv.cnn import ConvModule
+from mmengine.model import BaseModule
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@MODELS.register_module()
+class TimmBackbone(BaseModule):
+    """A timm model's feature maps, finest first.
+
+    Args:
+        name: The model's name in timm.
+        out_indices: Which maps to give; 1 has stride 4, and each next one twice that.
+        pretrained: Start training from its ImageNet weights. Only the start of a training run
+            downloads them, never prediction.
+    """
+
+    def __init__(self, name: str, out_indices: Sequence[int], pretrained: bool = False) -> None:
+        super().__init__()
+        self.name, self.out_indices, self.pretrained = name, tuple(out_indices), pretrained
+        self.body = self._create(pretrained=False)
+
+    def _create(self, pretrained: bool) -> nn.Module:
+        return timm.create_model(
+            self.name, pretrained=pretrained, features_only=True, out_indices=self.out_indices
+        )
+
+    def init_weights(self) -> None:
+        if self.pretrained:
+            self.body.load_state_dict(self._create(pretrained=True).state_dict())
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.body(images))
+
+
+@MODELS.register_module()
+class TopDownNeck(BaseModule):
+    """Adds each coarse map into the next finer one, with separable convolutions to keep it light.
+
+    It gives the coarsest map as it came, for a head that pools, and then the finest.
+
+    Args:
+        in_channels: The backbone's channels, finest map first.
+        channels: The neck's width at each of those maps.
+    """
+
+    def __init__(self, in_channels: Sequence[int], channels: Sequence[int]) -> None:
+        super().__init__()
+        norm = dict(type='BN')
+        self.laterals = nn.ModuleList(
+            ConvModule(a, b, 1, norm_cfg=norm) for a, b in zip(in_channels, channels, strict=True)
+        )
+        # Each narrows to the next level's width while it is still small.
+        self.mixers = nn.ModuleList(
+            nn.Sequential(
+                ConvModule(a, a, 5, padding=2, groups=a, norm_cfg=norm, act_cfg=None),
+                ConvModule(a, b, 1, norm_cfg=norm),
+            )
+            for a, b in zip(channels, [channels[0], *channels], strict=False)
+        )
+
+    def forward(self, feats: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        merged = self.mixers[-1](self.laterals[-1](feats[-1]))
+        for level in reversed(range(len(feats) - 1)):
+            finer = functional.interpolate(merged, scale_factor=2.0, mode='nearest')
+            merged = self.mixers[level](finer + self.laterals[level](feats[level]))
+        return feats[-1], merged

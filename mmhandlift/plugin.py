@@ -1,0 +1,22 @@
+"""Importing this registers every part with MMPose. Configs name it in ``custom_imports``."""
+
+# ruff: noqa: F401
+import mmhandlift.codecs
+import mmhandlift.datasets.camera_jitter
+import mmhandlift.datasets.coco
+import mmhandlift.datasets.dexter_object
+import mmhandlift.datasets.mix
+import mmhandlift.datasets.mmpose_hands
+import mmhandlift.datasets.rhd
+import mmhandlift.datasets.stb
+import mmhandlift.datasets.transforms
+import mmhandlift.engine.checkpoints
+import mmhandlift.engine.phases
+import mmhandlift.engine.precision
+import mmhandlift.engine.show
+import mmhandlift.evaluation.hand_metric
+import mmhandlift.models.estimator
+import mmhandlift.models.pose_prior
+import mmhandlift.models.preprocessor
+import mmhandlift.models.side_head
+import mmhandlift.models.timm_backbone
