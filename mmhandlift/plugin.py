@@ -8,14 +8,17 @@ import mmhandlift.datasets.dexter_object
 import mmhandlift.datasets.mix
 import mmhandlift.datasets.mmpose_hands
 import mmhandlift.datasets.rhd
+import mmhandlift.datasets.scenes
 import mmhandlift.datasets.stb
 import mmhandlift.datasets.transforms
 import mmhandlift.engine.checkpoints
 import mmhandlift.engine.phases
 import mmhandlift.engine.precision
 import mmhandlift.engine.show
+import mmhandlift.evaluation.finder_metric
 import mmhandlift.evaluation.hand_metric
 import mmhandlift.models.estimator
+import mmhandlift.models.finder
 import mmhandlift.models.pose_prior
 import mmhandlift.models.preprocessor
 import mmhandlift.models.side_head

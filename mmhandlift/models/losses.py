@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     """Average `values` over the leading axes that `weights` spans. No weight at all gives 0."""
-    values = values.reshape(*weights.shape, -1).mean(dim=-1)
+    values = values[..., None].flatten(weights.dim()).mean(dim=-1)
     return (values * weights).sum() / weights.sum().clamp(min=1e-6)
 
 

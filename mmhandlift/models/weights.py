@@ -1,10 +1,14 @@
 """Reading, checking and publishing weights."""
 
+import pickle
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.runner import CheckpointLoader
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -14,20 +18,56 @@ from mmhandlift.files import atomic_path, weights_path
 _BUNDLED = 'mmhandlift://'
 
 
+class _Inert:
+    """Stands in for whatever a checkpoint asks for besides tensors, and does nothing."""
+
+    def __init__(self, *args: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
 @CheckpointLoader.register_scheme(prefixes=[r'.*\.safetensors$', _BUNDLED])
-def _load_safetensors(filename: str, map_location: Any = None) -> dict[str, Any]:
-    """Lets every MMEngine tool read safetensors, and bundled weights as ``mmhandlift://NAME``."""
-    if filename.startswith(_BUNDLED):
-        filename = str(weights_path(filename.removeprefix(_BUNDLED)))
-    return dict(state_dict=load_file(Path(filename).expanduser()))
+def read_checkpoint(filename: str, map_location: Any = None) -> dict[str, Any]:
+    """Read the ``state_dict`` of a checkpoint or safetensors onto the CPU, and run nothing in it.
+
+    It is registered with MMEngine, so that every tool of theirs reads safetensors too, and bundled
+    weights as ``mmhandlift://NAME``.
+    """
+    bundled = filename.startswith(_BUNDLED)
+    path = weights_path(filename.removeprefix(_BUNDLED)) if bundled else Path(filename).expanduser()
+    if not path.is_file():
+        raise InputError(f'{path}: no such file')
+    try:
+        if path.suffix == '.safetensors':
+            return dict(state_dict=load_file(path))
+        # Other projects' MMEngine checkpoints hold log buffers and NumPy objects beside the weights.
+        is_zip = zipfile.is_zipfile(path)
+        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_zip else []
+        with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):
+            checkpoint = torch.load(path, map_location='cpu', weights_only=True)
+        tensors = checkpoint.get('state_dict', checkpoint)
+        if not all(isinstance(tensor, Tensor) for tensor in tensors.values()):
+            raise ValueError
+    except (
+        pickle.UnpicklingError,
+        SafetensorError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise InputError(f'{path}: damaged, or not a file of weights') from error
+    return dict(state_dict=tensors)
 
 
-def refuse_misfits(model: nn.Module) -> None:
-    """Make loading weights that do not fit `model` an error. MMEngine would only log it."""
-    model.register_load_state_dict_pre_hook(_check_fit)
-
-
-def _check_fit(model: nn.Module, given: Mapping[str, Tensor], prefix: str, *_: Any) -> None:
+def check_fit(
+    model: nn.Module, given: Mapping[str, Tensor], prefix: str = '', source: str = 'The weights'
+) -> None:
+    """Raise unless `given` has exactly the tensors of `model`, under `prefix`."""
     needed = model.state_dict(prefix=prefix)
     faults = {
         'missing': [name for name in needed if name not in given],
@@ -38,15 +78,24 @@ def _check_fit(model: nn.Module, given: Mapping[str, Tensor], prefix: str, *_: A
     }
     found = [f'{len(names)} {fault} (first {names[0]})' for fault, names in faults.items() if names]
     if found:
-        raise InputError(f'The weights do not fit the config: {", ".join(found)}.')
+        raise InputError(f'{source} and the config do not fit: tensors {", ".join(found)}.')
 
 
-def publish(model: nn.Module, path: str | Path) -> None:
-    """Save the weights alone as safetensors, with the large tensors in half precision."""
+def refuse_misfits(model: nn.Module) -> None:
+    """Have every way of loading `model` check the fit. MMEngine would only log a misfit."""
+    model.register_load_state_dict_pre_hook(_check_before_loading)
+
+
+def _check_before_loading(model: nn.Module, given: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    check_fit(model, given, prefix)
+
+
+def publish(checkpoint: str | Path, out: str | Path) -> None:
+    """Save a checkpoint's weights alone as safetensors, with the large tensors in half precision."""
     tensors = {
         name: (tensor.half() if tensor.dim() > 1 else tensor).contiguous()
-        for name, tensor in model.state_dict().items()
+        for name, tensor in read_checkpoint(str(checkpoint))['state_dict'].items()
     }
-    with atomic_path(path) as partial:
+    with atomic_path(out) as partial:
         save_file(tensors, partial)
         partial.chmod(0o644)  # safetensors writes private files
