@@ -18,9 +18,9 @@ _PALM = (98, 87, 80)
 
 _TURN, _TILT = math.radians(32), math.radians(20)
 _VIEW = cv2.Rodrigues(np.array([_TILT, 0, 0]))[0] @ cv2.Rodrigues(np.array([0, _TURN, 0]))[0]
-# Lengths from here on are in units of the hand's reach, from its palm to a straight fingertip.
+# Lengths from here on are in units of about half an open hand's height.
 _EYE_DISTANCE = 7.0
-_FLOOR_Y = 0.85
+_FLOOR_Y = 0.9
 _FLOOR_CORNERS = 0.8 * np.array([[-1, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1]]) + (0, _FLOOR_Y, 0)
 _GRID_LINES = np.concatenate(
     [
@@ -60,9 +60,9 @@ def _draw_cell(
     # Summed bones do not change as fingers curl, so the view does not zoom in a video.
     bones = np.linalg.norm(np.diff(joints[np.array(BONES)], axis=1), axis=-1)
     reach = bones.reshape(len(FINGERS), -1).sum(axis=1).max()
-    joints = (joints - joints.mean(axis=0)) / max(0.85 * reach, 1e-6)
+    joints = (joints - joints.mean(axis=0)) / max(0.72 * reach, 1e-6)
     shadow = joints * (1, 0, 1) + (0, _FLOOR_Y, 0)
-    width = side_px / 75
+    width = side_px / 80
     pen.lines(panel, project(shadow)[np.array(BONES)], _SHADOW, width)
     points = project(joints)
     pen.polygon(panel, points[_PALM_OUTLINE], _PALM)
