@@ -1,0 +1,1 @@
+"""What follows from joints over time and in space, as plain NumPy."""

@@ -1,0 +1,38 @@
+"""The One-Euro filter (Casiez, Roussel and Vogel, CHI 2012): calm at rest, quick in motion."""
+
+import math
+
+import numpy as np
+
+#: The cutoff for a joint at rest. Lower is calmer, and slower to follow a drift.
+REST_CUTOFF_HZ = 0.3
+#: What the cutoff gains for each hand size that a joint moves in a second.
+CUTOFF_HZ_PER_SPEED = 8.0
+_SPEED_CUTOFF_HZ = 1.0
+
+
+class OneEuro:
+    """Smooths ``(J, C)`` points by their real times, each joint by its own speed."""
+
+    def __init__(self) -> None:
+        self._points: np.ndarray | None = None
+        self._velocity = np.zeros(1)
+        self._time_s = 0.0
+
+    def __call__(self, points: np.ndarray, time_s: float, size: float) -> np.ndarray:
+        """Take the next points. `size` is the hand's, in their unit, to make speed relative."""
+        if self._points is None:
+            self._points = points
+        else:
+            step_s, change = time_s - self._time_s, points - self._points
+            gain = _gain(_SPEED_CUTOFF_HZ, step_s)
+            self._velocity = self._velocity + gain * (change / step_s - self._velocity)
+            speed = np.linalg.norm(self._velocity, axis=-1, keepdims=True) / size
+            gain = _gain(REST_CUTOFF_HZ + CUTOFF_HZ_PER_SPEED * speed, step_s)
+            self._points = self._points + gain * change
+        self._time_s = time_s
+        return self._points
+
+
+def _gain(cutoff_hz: float | np.ndarray, step_s: float) -> float | np.ndarray:
+    return 1 / (1 + 1 / (2 * math.pi * cutoff_hz * step_s))
