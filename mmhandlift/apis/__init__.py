@@ -1,0 +1,1 @@
+"""`HandInferencer`, and the steps between a picture and its results."""

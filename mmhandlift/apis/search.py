@@ -1,0 +1,160 @@
+"""From pictures to hands: find boxes, look into each until its crop fits, and merge duplicates.
+
+This is the only pre- and post-processing of the pose network, whichever runtime runs it.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from mmhandlift.apis import thresholds
+from mmhandlift.apis.finders import Finder
+from mmhandlift.apis.hand import Hand
+from mmhandlift.crop import Crop, upright_angle
+from mmhandlift.deploy.network import Network
+from mmhandlift.errors import InputError
+
+# Memory grows with a batch, and speed stops doing so well before this.
+_MAX_CROPS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class _Lead:
+    """A place to look. `box` is what the crop was made from, unless that was earlier joints."""
+
+    image: np.ndarray
+    crop: Crop
+    finder_score: float
+    box: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """The two networks, and how a call wants them used."""
+
+    pose: Network
+    finder: Finder
+    min_finder_score: float = thresholds.MIN_FINDER_SCORE
+    max_hands: int | None = None
+
+    def find(self, images: Sequence[np.ndarray]) -> list[list[Hand]]:
+        """The hands of each picture, surest first."""
+        return [self.distinct(hands) for hands in self.confirm(images, self.propose(images))]
+
+    def propose(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each picture's ``(N, 5)`` boxes and scores that deserve a look."""
+        return [boxes[boxes[:, 4] >= self.min_finder_score] for boxes in self.finder(images)]
+
+    def confirm(
+        self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
+    ) -> list[list[Hand]]:
+        """The hands that the pose network sees in proposed boxes, surest first."""
+        return [
+            sorted(
+                (hand for hand in hands if hand.presence >= thresholds.MIN_PRESENCE),
+                key=lambda hand: -hand.score,
+            )
+            for hands in self._in_boxes(images, boxes)
+        ]
+
+    def given(self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[list[Hand]]:
+        """One hand for each of the user's ``(N, 4)`` boxes, in their order, whatever they hold."""
+        scored = [np.column_stack([each, np.ones(len(each))]) for each in boxes]
+        return [
+            [replace(hand, given_box=box) for hand, box in zip(hands, each, strict=True)]
+            for hands, each in zip(self._in_boxes(images, scored), boxes, strict=True)
+        ]
+
+    def follow(self, image: np.ndarray, expected: Sequence[Hand]) -> list[Hand]:
+        """What is now where each hand is expected."""
+        return self._settle([_Lead(image, self._crop(h), h.finder_score) for h in expected])
+
+    def distinct(self, hands: Iterable[Hand]) -> list[Hand]:
+        """Keep the first of each set of duplicates.
+
+        They are told by their joints, as the boxes of two hands that touch can be all but equal.
+        """
+        kept: list[Hand] = []
+        for hand in hands:
+            if all(hand.distance(other) >= thresholds.SAME_HAND_DISTANCE for other in kept):
+                kept.append(hand)
+        return kept[: self.max_hands]
+
+    def _in_boxes(
+        self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
+    ) -> list[list[Hand]]:
+        leads = [
+            _Lead(image, Crop.around_box(row[:4]), float(row[4]), row[:4])
+            for image, rows in zip(images, boxes, strict=True)
+            for row in rows
+        ]
+        hands = iter(self._settle(leads))
+        return [list(islice(hands, len(rows))) for rows in boxes]
+
+    def _crop(self, hand: Hand) -> Crop:
+        """The crop that the network was trained on."""
+        angle = upright_angle(hand.keypoints_px) if self.pose.upright else 0.0
+        return Crop.around_joints(hand.keypoints_px, angle=angle)
+
+    def _settle(self, leads: list[_Lead]) -> list[Hand]:
+        hands = self._look(leads)
+        pending = dict(enumerate(leads))
+        for looks in range(1, thresholds.MAX_LOOKS):
+            again = {}
+            for index, lead in pending.items():
+                crop = self._crop(hands[index])
+                unfit = (looks == 1 and lead.box is not None) or _differ(crop, lead.crop)
+                if unfit and hands[index].presence >= thresholds.MIN_PRESENCE_TO_REFINE:
+                    again[index] = replace(lead, crop=crop)
+            pending = {}
+            for (index, lead), hand in zip(
+                again.items(), self._look([*again.values()]), strict=True
+            ):
+                if not _strayed(hands[index], hand, lead.box):
+                    hands[index], pending[index] = hand, lead
+        return hands
+
+    def _look(self, leads: list[_Lead]) -> list[Hand]:
+        size, hands = self.pose.input_size, []
+        for start in range(0, len(leads), _MAX_CROPS):
+            batch = leads[start : start + _MAX_CROPS]
+            outputs = self.pose.run(np.stack([lead.crop.cut(lead.image, size) for lead in batch]))
+            if not all(np.isfinite(output).all() for output in outputs):
+                raise InputError(
+                    'the pose network gives NaN or infinity, so its weights are broken'
+                )
+            for lead, *row in zip(batch, *outputs, strict=True):
+                keypoints, scores, joints, right, presence, mirror_joints = row
+                axes = lead.crop.axes
+                hand = Hand(
+                    lead.crop.to_picture(keypoints, size),
+                    scores,
+                    joints @ axes,
+                    mirror_joints @ axes,
+                    float(right),
+                    float(presence),
+                    lead.finder_score,
+                )
+                hands.append(hand)
+        return hands
+
+
+def _differ(wanted: Crop, used: Crop) -> bool:
+    turn = math.remainder(wanted.angle - used.angle, math.tau)
+    return (
+        math.hypot(wanted.x - used.x, wanted.y - used.y) > thresholds.MAX_CROP_SHIFT * wanted.side
+        or abs(math.log(wanted.side / used.side)) > thresholds.MAX_CROP_ZOOM
+        or abs(math.degrees(turn)) > thresholds.MAX_CROP_TURN_DEG
+    )
+
+
+def _strayed(before: Hand, after: Hand, box: np.ndarray | None) -> bool:
+    """Whether another look left the box, as it can when a neighbour fills the wider crop."""
+    if box is None:
+        return False
+    centres = np.mean([before.keypoints_px, after.keypoints_px], axis=1)
+    was_in, is_in = ((box[:2] <= centres) & (centres <= box[2:])).all(axis=1)
+    return bool(was_in and not is_in)

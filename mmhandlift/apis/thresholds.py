@@ -1,0 +1,42 @@
+"""The numbers that decide what is a hand, and which hand it is.
+
+A *size* is the longer side of the box round a hand's joints.
+"""
+
+# A hand is found where the finder and the pose network agree.
+#: The finder's score from which a box gets a look.
+MIN_FINDER_SCORE = 0.25
+#: A look whose presence is under this is not refined.
+MIN_PRESENCE_TO_REFINE = 0.05
+#: The presence, at the last look, from which a box holds a hand.
+MIN_PRESENCE = 0.5
+#: Two results whose joints are closer than this on average, in sizes, are one hand.
+SAME_HAND_DISTANCE = 0.2
+
+# A hand is looked at again while the crop that its joints ask for differs from the one used.
+MAX_LOOKS = 3
+#: As a share of the side.
+MAX_CROP_SHIFT = 0.1
+#: The logarithm of the ratio of the sides.
+MAX_CROP_ZOOM = 0.2
+MAX_CROP_TURN_DEG = 25.0
+
+# Tracking.
+#: The presence down to which a hand that is being followed is kept.
+MIN_PRESENCE_TO_FOLLOW = 0.35
+#: The same for the mean joint score, which is all that a network without presence offers.
+MIN_JOINT_SCORE_TO_FOLLOW = 0.15
+#: The same for the number of joints inside the picture.
+MIN_JOINTS_IN_VIEW = 5
+#: The longest that a new hand waits for the finder.
+FINDER_PERIOD_S = 0.2
+#: A found box that overlaps a followed hand by this much, over their union, is that hand.
+FOLLOWED_BOX_OVERLAP = 0.5
+#: How long a hand that was lost keeps its identity.
+MEMORY_S = 0.7
+#: How far, in sizes, a hand may be from where its track expects it.
+MAX_MATCH_DISTANCE = 2.0
+#: The distance, in sizes, that being of the other side counts as.
+OTHER_SIDE_DISTANCE = 0.5
+#: How long a settled track must look like the other side before it changes.
+SIDE_PATIENCE_S = 1.0

@@ -1,0 +1,50 @@
+"""Networks in PyTorch: the reference for every other runtime, and the one for GPUs."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from mmhandlift.deploy.network import METHODS, OUTPUTS, ModelFiles, Network
+from mmhandlift.errors import InputError
+
+
+class Graph(torch.nn.Module):
+    """A network as one function, from uint8 pictures to the tensors named in `OUTPUTS`."""
+
+    def __init__(self, files: ModelFiles, device: str = 'cpu') -> None:
+        from mmhandlift.models.loading import load_network
+
+        super().__init__()
+        if files.weights is None:
+            raise InputError(
+                f'{files.model}: this needs a config and weights, not an exported graph'
+            )
+        self.kind = files.kind
+        self.network: Any = load_network(files.model, files.weights, device)
+        if not hasattr(self.network, METHODS[self.kind]):
+            raise InputError(f'{files.model}: not the config of a {self.kind} network')
+        self.input_size = int(self.network.input_size)
+        self.upright = self.kind == 'pose' and bool(self.network.upright)
+        self.eval()
+
+    def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        outputs = getattr(self.network, METHODS[self.kind])(images)
+        return tuple(getattr(outputs, name) for name in OUTPUTS[self.kind])
+
+
+def open_pytorch(files: ModelFiles, device: str) -> Network:
+    """Run a network as it was trained, in 32 bits."""
+    try:
+        torch.empty(0, device=device)
+    # A build without CUDA says so with an assertion.
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f'device {device!r} cannot be used: {cause}') from None
+    graph = Graph(files, device)
+
+    @torch.inference_mode()
+    def run(images: np.ndarray) -> list[np.ndarray]:
+        return [output.cpu().numpy() for output in graph(torch.from_numpy(images).to(device))]
+
+    return Network(run, graph.input_size, graph.upright)
