@@ -68,7 +68,7 @@ class HandFinder(BasePoseEstimator):
         maps = self.out(self.extract_feat(inputs)[-1]).float()
         rows, columns = (torch.arange(n, device=maps.device) for n in maps.shape[2:])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing='xy'), dim=2).flatten(0, 1)
-        offsets, log_sizes = maps[:, 1:].flatten(2).mT.split(2, dim=2)
+        offsets, log_sizes = maps[:, 1:].flatten(2).transpose(1, 2).split(2, dim=2)
         centres, half = cells + offsets, _TYPICAL_HAND_CELLS / 2 * log_sizes.clamp(max=4).exp()
         boxes = torch.cat([centres - half, centres + half], dim=2)
         return maps[:, :1], boxes * self.stride, cells

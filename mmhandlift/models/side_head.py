@@ -67,7 +67,11 @@ class HandSideHead(BaseModule):
         sampled = functional.grid_sample(
             feats[-1].float(), unit_keypoints[:, None], padding_mode='border', align_corners=True
         )
-        joints = [self.at_joints(sampled[:, :, 0].mT), recrop(unit_keypoints), scores[..., None]]
+        joints = [
+            self.at_joints(sampled[:, :, 0].transpose(1, 2)),
+            recrop(unit_keypoints),
+            scores[..., None],
+        ]
         pooled = self.convs(feats[0]).mean(dim=(2, 3))
         vector = self.summary(torch.cat([pooled, torch.cat(joints, dim=2).flatten(1)], dim=1))
         return self.out(vector).float(), vector
