@@ -152,7 +152,7 @@ class HandDataset(BaseDataset):
         raise NotImplementedError
 
     def read(self, index: int, with_picture: bool) -> dict[str, Any]:
-        """Make a sample. Without `with_picture`, work that only the picture needs may be skipped."""
+        """Make a sample. Without `with_picture`, its pixels need not be made."""
         raise NotImplementedError
 
     def load_data_list(self) -> Sequence[int]:

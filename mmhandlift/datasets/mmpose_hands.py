@@ -24,7 +24,7 @@ _SIDE_OF_PREFIX = {'': UNKNOWN, 'left_': 0, 'right_': 1}
 
 @DATASETS.register_module()
 class MMPoseHandDataset(FileDataset):
-    """The 2D labels of OneHand10K, FreiHAND, COCO-WholeBody hands, Panoptic, InterHand and the like.
+    """The 2D labels of OneHand10K, FreiHAND, COCO-WholeBody hands, Panoptic and InterHand.
 
     Joints are matched by name, so a dataset's own order does not matter.
 

@@ -45,7 +45,7 @@ def train(argv: Sequence[str] | None = None) -> None:
         _runner(cfg).train()
 
 
-def test(argv: Sequence[str] | None = None) -> None:
+def score(argv: Sequence[str] | None = None) -> None:
     parser = _parser("Score a checkpoint on its config's test sets.")
     parser.add_argument('checkpoint', help='a .pth or .safetensors file')
     parser.add_argument('--out', metavar='FILE', help='save the metrics as JSON')

@@ -136,7 +136,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
     ) -> Sequence[PoseDataSample]:
         """Add ``pred_instances`` to each sample, in its picture's pixels and its camera's frame.
 
-        Beside MMPose's fields it has ``keypoints_3d``, in mm for an average hand, and ``hand_side``.
+        It has MMPose's fields, ``keypoints_3d`` (mm, for an average hand) and ``hand_side``.
         """
         if not inputs.numel():
             labels = _gather_labels(data_samples, inputs.device)

@@ -12,7 +12,7 @@ from mmengine.structures import InstanceData
 from mmpose.models.pose_estimators.base import BasePoseEstimator
 from mmpose.registry import MODELS
 from mmpose.structures import PoseDataSample
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert, generalized_box_iou_loss
@@ -24,7 +24,8 @@ from mmhandlift.models.weights import refuse_misfits
 # A centre's Gaussian is a share of the hand wide, within limits in cells: narrower would fall
 # between cells, and wider would let large hands swamp the loss.
 _SIGMA_SHARE, _SIGMA_CELLS = 1 / 7, (0.7, 1.6)
-_TYPICAL_HAND_CELLS = 6.0
+# What an untrained head says: that hands are rare, and of this size.
+_PRIOR_LOGIT, _TYPICAL_HAND_CELLS = -4.0, 6.0
 
 
 class Found(NamedTuple):
@@ -50,12 +51,11 @@ class HandFinder(BasePoseEstimator):
         self, channels: int, stride: int, input_size: int, max_hands: int = 8, **kwargs: Any
     ) -> None:
         kwargs.setdefault('data_preprocessor', dict(type='CropPreprocessor'))
-        super().__init__(**kwargs)
+        head = dict(
+            type='HeatmapHead', in_channels=channels, out_channels=5, deconv_out_channels=()
+        )
+        super().__init__(head=head, **kwargs)
         self.stride, self.input_size, self.max_hands = stride, input_size, max_hands
-        self.out = nn.Conv2d(channels, 5, 1)
-        with torch.no_grad():
-            self.out.weight.mul_(0.1)
-            self.out.get_parameter('bias').copy_(torch.tensor([-4.0, 0, 0, 0, 0]))  # hands are rare
         self.to(memory_format=torch.channels_last)
         refuse_misfits(self)
 
@@ -65,13 +65,13 @@ class HandFinder(BasePoseEstimator):
 
     def _read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(N, 1, H, W) logits of a centre, each cell's (N, C, 4) box, and the (C, 2) cells."""
-        maps = self.out(self.extract_feat(inputs)[-1]).float()
+        maps = self.head(self.extract_feat(inputs)).float()
         rows, columns = (torch.arange(n, device=maps.device) for n in maps.shape[2:])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing='xy'), dim=2).flatten(0, 1)
         offsets, log_sizes = maps[:, 1:].flatten(2).transpose(1, 2).split(2, dim=2)
         centres, half = cells + offsets, _TYPICAL_HAND_CELLS / 2 * log_sizes.clamp(max=4).exp()
         boxes = torch.cat([centres - half, centres + half], dim=2)
-        return maps[:, :1], boxes * self.stride, cells
+        return maps[:, :1] + _PRIOR_LOGIT, boxes * self.stride, cells
 
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
         logits, boxes, cells = self._read(inputs)

@@ -26,7 +26,7 @@ def load_network(
 
 
 def load_weights(network: nn.Module, path: str | Path) -> None:
-    """Load a checkpoint or safetensors into any network, if they fit. Nothing in the file is run."""
+    """Load a checkpoint or safetensors into any network, if they fit. Nothing in them is run."""
     tensors = read_checkpoint(str(path))['state_dict']
     check_fit(network, tensors, source=str(path))
     network.load_state_dict(tensors)

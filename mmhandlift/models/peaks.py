@@ -49,6 +49,19 @@ def find_peaks(heatmaps: Tensor, sigma: float, logits: bool) -> tuple[Tensor, Te
     return centroid / weights.sum(dim=(2, 3))[..., None], scores
 
 
+def sample_at(features: Tensor, unit_keypoints: Tensor) -> Tensor:
+    """Interpolate (N, C, H, W) maps to (N, J, C), at joints where -1 and 1 are the outer cells.
+
+    `grid_sample` would do, but its gradient crashes the process on a joint that is NaN.
+    """
+    rows, columns = (
+        1 - (torch.arange(n, device=features.device) - (at[..., None] + 1) * ((n - 1) / 2)).abs()
+        for n, at in zip(features.shape[2:], unit_keypoints.unbind(dim=2)[::-1], strict=True)
+    )
+    weights = rows.relu()[..., None] * columns.relu()[..., None, :]
+    return weights.flatten(2) @ features.flatten(2).transpose(1, 2)
+
+
 def recrop(keypoints: Tensor) -> Tensor:
     """Put (N, J, 2) joints in the paper's crop of those same joints, which spans -1 to 1.
 

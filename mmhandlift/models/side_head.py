@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mmhandlift.models.losses import weighted_mean
-from mmhandlift.models.peaks import recrop
+from mmhandlift.models.peaks import recrop, sample_at
 from mmhandlift.skeleton import NUM_JOINTS
 
 
@@ -64,14 +64,8 @@ class HandSideHead(BaseModule):
         Returns:
             (N, 2) logits for a right hand and for any hand, and the (N, channels) vector.
         """
-        sampled = functional.grid_sample(
-            feats[-1].float(), unit_keypoints[:, None], padding_mode='border', align_corners=True
-        )
-        joints = [
-            self.at_joints(sampled[:, :, 0].transpose(1, 2)),
-            recrop(unit_keypoints),
-            scores[..., None],
-        ]
+        sampled = self.at_joints(sample_at(feats[-1], unit_keypoints))
+        joints = [sampled, recrop(unit_keypoints), scores[..., None]]
         pooled = self.convs(feats[0]).mean(dim=(2, 3))
         vector = self.summary(torch.cat([pooled, torch.cat(joints, dim=2).flatten(1)], dim=1))
         return self.out(vector).float(), vector

@@ -19,10 +19,18 @@ class TimmBackbone(BaseModule):
         out_indices: Which maps to give; 1 has stride 4, and each next one twice that.
         pretrained: Start training from its ImageNet weights. Only the start of a training run
             downloads them, never prediction.
+        frozen: The names of its modules that keep their weights and statistics.
     """
 
-    def __init__(self, name: str, out_indices: Sequence[int], pretrained: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        out_indices: Sequence[int],
+        pretrained: bool = False,
+        frozen: Sequence[str] = (),
+    ) -> None:
         super().__init__()
+        self.frozen = frozen
         self.name, self.out_indices, self.pretrained = name, tuple(out_indices), pretrained
         self.body = self._create(pretrained=False)
 
@@ -34,6 +42,12 @@ class TimmBackbone(BaseModule):
     def init_weights(self) -> None:
         if self.pretrained:
             self.body.load_state_dict(self._create(pretrained=True).state_dict())
+
+    def train(self, mode: bool = True) -> 'TimmBackbone':
+        super().train(mode)
+        for name in self.frozen:
+            self.body.get_submodule(name).eval().requires_grad_(False)
+        return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.body(images))
@@ -59,7 +73,7 @@ class TopDownNeck(BaseModule):
         # Each narrows to the next level's width while it is still small.
         self.mixers = nn.ModuleList(
             nn.Sequential(
-                ConvModule(a, a, 5, padding=2, groups=a, norm_cfg=norm, act_cfg=None),
+                ConvModule(a, a, 3, padding=1, groups=a, norm_cfg=norm, act_cfg=None),
                 ConvModule(a, b, 1, norm_cfg=norm),
             )
             for a, b in zip(channels, [channels[0], *channels], strict=False)

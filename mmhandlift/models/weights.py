@@ -42,7 +42,7 @@ def read_checkpoint(filename: str, map_location: Any = None) -> dict[str, Any]:
     try:
         if path.suffix == '.safetensors':
             return dict(state_dict=load_file(path))
-        # Other projects' MMEngine checkpoints hold log buffers and NumPy objects beside the weights.
+        # Stock MMEngine checkpoints hold log buffers and NumPy objects beside the weights.
         is_zip = zipfile.is_zipfile(path)
         foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_zip else []
         with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):
@@ -91,7 +91,7 @@ def _check_before_loading(model: nn.Module, given: dict[str, Tensor], prefix: st
 
 
 def publish(checkpoint: str | Path, out: str | Path) -> None:
-    """Save a checkpoint's weights alone as safetensors, with the large tensors in half precision."""
+    """Save a checkpoint's weights alone as safetensors, the large tensors in half precision."""
     tensors = {
         name: (tensor.half() if tensor.dim() > 1 else tensor).contiguous()
         for name, tensor in read_checkpoint(str(checkpoint))['state_dict'].items()

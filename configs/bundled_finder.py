@@ -1,0 +1,67 @@
+# The bundled hand finder.
+_base_ = ['_base_/runtime.py', '_base_/bundled.py']
+
+data_mode = 'bottomup'
+input_size = 224
+train_size = 192
+
+model = dict(
+    type='HandFinder',
+    backbone=dict(_base_.mobilenet, out_indices=(2, 3, 4)),
+    neck=dict(type='TopDownNeck', in_channels=(64, 96, 960), channels=(48, 96, 128)),
+    channels=48,
+    stride=8,
+    input_size=input_size,
+)
+
+optim_wrapper = _base_.adamw
+train_cfg = dict(
+    type='PhasedTrainLoop',
+    phases=[
+        dict(
+            mix=dict(rendered=3, photos=2),
+            epochs=10,
+            epoch_size=8000,
+            cosine=True,
+            warmup_iters=100,
+        )
+    ],
+)
+
+_rendered = dict(type='RenderedHandDataset', data_mode=data_mode, assets=_base_.open_assets)
+train_dataloader = dict(
+    batch_size=16,
+    num_workers=2,
+    sampler=dict(type='MixSampler'),
+    dataset=dict(
+        type='HandMix',
+        sources=dict(
+            rendered=dict(_rendered, count=10_000_000, seed=2, size=train_size),
+            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos, data_mode=data_mode),
+        ),
+        pipeline=[
+            dict(type='LoadPicture'),
+            dict(type='CropScene', size=train_size, zoom=(0.5, 1.6), turn=0.25),
+            dict(type='CameraJitter', blur=0.1),
+            dict(type='PackSceneInputs'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    batch_size=16,
+    num_workers=2,
+    sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
+    dataset=dict(
+        type='HandMix',
+        sources=dict(rendered=dict(_rendered, count=300, seed=3, size=input_size)),
+        pipeline=[
+            dict(type='LoadPicture'),
+            dict(type='CropScene', size=input_size),
+            dict(type='PackSceneInputs'),
+        ],
+    ),
+)
+val_dataloader = test_dataloader
+val_evaluator = dict(type='FinderMetric')
+test_evaluator = val_evaluator
+default_hooks = dict(visualization=None)

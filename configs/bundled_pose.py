@@ -1,0 +1,98 @@
+# The bundled pose estimator: a small ImageNet backbone on upright 128 px crops.
+_base_ = ['_base_/runtime.py', '_base_/bundled.py']
+
+input_size = 128
+heatmap_codec = dict(
+    type='MSRAHeatmap',
+    input_size=(input_size, input_size),
+    heatmap_size=(32, 32),
+    sigma=1.0,
+    unbiased=True,
+)
+
+model = dict(
+    type='HandPoseEstimator',
+    upright=True,
+    backbone=dict(_base_.mobilenet, out_indices=(1, 2, 3, 4)),
+    neck=dict(type='TopDownNeck', in_channels=(32, 64, 96, 960), channels=(32, 64, 128, 192)),
+    head=dict(
+        type='HeatmapHead',
+        in_channels=32,
+        out_channels=21,
+        deconv_out_channels=None,
+        loss=dict(type='HeatmapCrossEntropyLoss'),
+        decoder=heatmap_codec,
+    ),
+    side_head=dict(
+        type='HandSideHead', in_channels=960, joint_channels=32, presence=True, loss_weight=0.5
+    ),
+    lifter=dict(
+        type='PosePriorHead',
+        pose_convs=(),
+        pose_hidden=(384, 384),
+        view_convs=(),
+        view_hidden=(256, 256),
+        rotation='6d',
+        image_channels=256,
+        joint_loss_weight=0.5,
+    ),
+)
+
+optim_wrapper = dict(
+    optimizer=dict(type='AdamW', lr=2e-3, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+)
+train_cfg = dict(
+    type='PhasedTrainLoop',
+    phases=[
+        dict(
+            mix=dict(rendered=3, photos=1),
+            epochs=20,
+            epoch_size=16000,
+            cosine=True,
+            warmup_iters=100,
+        )
+    ],
+)
+
+# Most crops are upright, as they are once the joints are roughly known.
+framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.25)
+train_dataloader = dict(
+    batch_size=32,
+    num_workers=0,
+    sampler=dict(type='MixSampler'),
+    dataset=dict(
+        type='HandMix',
+        sources=dict(
+            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos),
+        ),
+        pipeline=[
+            dict(type='LoadPicture'),
+            dict(type='CropHand', size=input_size, framing=framing, miss=0.15),
+            dict(type='CameraJitter'),
+            dict(
+                type='GenerateTarget', encoder=[heatmap_codec, dict(type='ViewpointInvariantPose')]
+            ),
+            dict(type='PackHandInputs'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    batch_size=32,
+    sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
+    dataset=dict(
+        type='HandMix',
+        sources=dict(
+            rhd=dict(type='RHDDataset'),
+            real=dict(
+                type='CocoHandDataset',
+                ann_file='$MMHANDLIFT_DATA/validation/real_world/labels.json',
+            ),
+        ),
+        pipeline=[
+            dict(type='LoadPicture'),
+            dict(type='CropHand', size=input_size, framing=dict(upright=True)),
+            dict(type='PackHandInputs'),
+        ],
+    ),
+)
+val_dataloader = test_dataloader

@@ -1,0 +1,157 @@
+"""Runs of the paper's recipe, in this process."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmpose.registry import HOOKS
+
+from mmhandlift.engine import scripts
+from mmhandlift.engine.phases import Phase
+from mmhandlift.files import config_path
+
+CONFIG = Path(__file__).parents[1] / 'configs' / 'tiny_rhd_stb.py'
+
+
+class Killed(BaseException):
+    pass
+
+
+@HOOKS.register_module()
+class Spy(Hook):
+    """Records each step, and can end the run in the middle of an epoch."""
+
+    steps = []  # noqa: RUF012
+
+    def __init__(self, kill_in=None, poison_in=None):
+        self.kill_in, self.poison_in = kill_in, poison_in
+        Spy.steps = []
+
+    def before_train_iter(self, runner, batch_idx, data_batch):
+        if (runner.epoch, batch_idx) == (self.kill_in, 1):
+            raise Killed
+        if runner.epoch == self.poison_in:
+            runner.model.head.final_layer.bias.data.fill_(float('nan'))
+        names = runner.model.named_parameters()
+        Spy.steps.append(
+            dict(
+                epoch=runner.epoch,
+                lr=runner.optim_wrapper.get_lr()['lr'][0],
+                samples=[(s.dataset_name, s.id, s.crop) for s in data_batch['data_samples']],
+                trained={name.split('.')[0] for name, weight in names if weight.requires_grad},
+                pictures=data_batch['inputs'][0].numel() > 0,
+            )
+        )
+
+
+@pytest.fixture(scope='module')
+def train(fake_data):
+    def run(work_dir, *options, flags=()):
+        spy = ['custom_hooks.0.type=Spy', *options]
+        scripts.train([str(CONFIG), '--work-dir', str(work_dir), *flags, '--cfg-options', *spy])
+        return Spy.steps
+
+    with mock.patch.dict('os.environ', MMHANDLIFT_DATA=str(fake_data)):
+        yield run
+
+
+@pytest.fixture(scope='module')
+def whole(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp('whole')
+    return folder, train(folder)
+
+
+def test_the_papers_recipe():
+    cfg = Config.fromfile(config_path('hrnet_rhd_stb'))
+    phases, lr = [Phase(**phase) for phase in cfg.train_cfg.phases], cfg.optim_wrapper.optimizer.lr
+    rates = [lr * phase.rate(epoch, 0, 1) for phase in phases for epoch in range(phase.epochs)]
+    assert rates == pytest.approx(([1e-3] * 10 + [1e-4] * 10) * 2 + ([1e-5] * 15 + [1e-6] * 10) * 2)
+    assert cfg.train_dataloader.batch_size == 16
+
+
+def test_warm_up_and_cosine():
+    phase = Phase({}, epochs=2, cosine=True, warmup_iters=3)
+    assert [phase.rate(0, 0, 10), phase.rate(1, 0, 10)] == pytest.approx([0.25, 0.5])
+
+
+def test_each_phase_has_its_data_rate_and_weights(whole):
+    folder, steps = whole
+    net, lifter = {'backbone', 'head', 'side_head'}, {'lifter'}
+    phases = [
+        (dict(rhd=6), 1e-3, net),
+        (dict(rhd=6, stb=6), 1e-3, net),
+        (dict(rhd=6), 1e-5, lifter),
+        (dict(stb=10, rhd=2), 1e-5, lifter),
+    ]
+    for epoch in range(8):
+        counts, lr, trained = phases[epoch // 2]
+        ours = [step for step in steps if step['epoch'] == epoch]
+        assert Counter(sample[0] for step in ours for sample in step['samples']) == counts
+        for step in ours:
+            assert step['lr'] == pytest.approx(lr * 0.1 ** (epoch % 2))
+            assert (step['trained'], step['pictures']) == (trained, trained == net)
+    assert [path.name for path in folder.glob('*.pth')] == ['epoch_8.pth']
+
+
+@pytest.mark.parametrize('epoch', [4, 5])
+def test_a_run_killed_in_phase_3_ends_as_if_it_had_not_been(train, whole, tmp_path, epoch):
+    with pytest.raises(Killed):
+        train(tmp_path / 'first', f'custom_hooks.0.kill_in={epoch}')
+    moved = shutil.move(tmp_path / 'first', tmp_path / 'moved')
+    before = torch.load(moved / f'epoch_{epoch}.pth', weights_only=True)['state_dict']
+    resumed = train(moved, 'train_dataloader.num_workers=1', flags=['--resume'])
+
+    assert resumed == [step for step in whole[1] if step['epoch'] >= epoch]
+    after, expected = (torch.load(f / 'epoch_8.pth')['state_dict'] for f in (moved, whole[0]))
+    torch.testing.assert_close(after, expected, rtol=0, atol=0)
+    for name, tensor in before.items():
+        assert torch.equal(after[name], tensor) != name.startswith('lifter'), name
+
+
+def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_good_checkpoint(train, tmp_path):
+    with pytest.raises(SystemExit, match='diverged'):
+        train(tmp_path, 'custom_hooks.0.poison_in=1')
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
+
+
+def test_a_full_disk_leaves_a_run_that_resumes(train, tmp_path):
+    def fill(path, data):
+        with open(path, 'wb') as file:
+            file.write(data[:100])
+        raise OSError('No space left on device')
+
+    train(tmp_path, 'train_cfg.max_epochs=1', flags=['--no-validate'])
+    with mock.patch.object(Path, 'write_bytes', fill), pytest.raises(OSError, match='No space'):
+        train(tmp_path, flags=['--resume'])
+    assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
+    steps = train(tmp_path, 'train_cfg.max_epochs=2', flags=['--resume', '--no-validate'])
+    assert {step['epoch'] for step in steps} == {1}
+
+
+def test_a_config_inside_a_checkpoint_is_not_run(train, whole, tmp_path):
+    checkpoint = torch.load(whole[0] / 'epoch_8.pth')
+    checkpoint['meta']['config'] = f"open('{tmp_path / 'ran'}', 'w').close()"
+    torch.save(checkpoint, tmp_path / 'armed.pth')
+    assert train(tmp_path, flags=['--resume', str(tmp_path / 'armed.pth')]) == []
+    assert not (tmp_path / 'ran').exists()
+
+
+def test_mixed_precision_trains_both_halves(train, tmp_path):
+    options = ['train_cfg.max_epochs=1', 'train_cfg.phases.0.trains=all']
+    train(tmp_path, *options, 'train_cfg.phases.0.epoch_size=2', flags=['--amp', '--no-validate'])
+    checkpoint = torch.load(tmp_path / 'epoch_1.pth')
+    assert 'CpuAmpOptimWrapper' in checkpoint['meta']['cfg']
+    assert all(
+        state['exp_avg'].isfinite().all() for state in checkpoint['optimizer']['state'].values()
+    )
+
+
+def test_no_data_gives_one_line(tmp_path, monkeypatch):
+    monkeypatch.setenv('MMHANDLIFT_DATA', str(tmp_path))
+    with pytest.raises(SystemExit, match=rf'^error: RHD is missing: {tmp_path}/rhd .*https://'):
+        scripts.train([str(CONFIG), '--work-dir', str(tmp_path)])
