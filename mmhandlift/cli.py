@@ -6,11 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from mmhandlift import __version__
-from mmhandlift.apis import command as predict
+from mmhandlift.apis import export_command, predict_command
 from mmhandlift.errors import InputError
 
 _COMMANDS = {
-    'predict': (predict, 'find hands and their joints in pictures and video'),
+    'predict': (predict_command, 'find hands and their joints in pictures and video'),
+    'export': (export_command, 'write a network as one ONNX graph'),
 }
 _INTERRUPTED = 130
 

@@ -8,14 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmhandlift.deploy.network import Network
+from mmhandlift.deploy.network import FINDER_STRIDE, Network
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import rescale_points, resize
 
 #: From pictures to one ``(N, 5)`` array each: x1, y1, x2, y2 in its pixels, and a score.
 Finder = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
-
-_STRIDE = 32
 
 
 class NetworkFinder:
@@ -29,7 +27,7 @@ class NetworkFinder:
         # Only pictures of one shape share a batch: more padding would change a picture's result.
         batches: dict[tuple[int, ...], dict[int, np.ndarray]] = defaultdict(dict)
         for index, image in enumerate(small):
-            below, right = (-side % _STRIDE for side in image.shape[:2])
+            below, right = (-side % FINDER_STRIDE for side in image.shape[:2])
             padded = cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(0,))
             batches[padded.shape][index] = padded
         found = {}
@@ -55,8 +53,8 @@ class MMDetFinder:
             raise InputError(f'{config}: no such file; det_model is the path of a config')
         self._category_ids = category_ids
         # MMDetection's own loader unpickles anything, and only warns of weights that do not fit.
-        with DefaultScope.overwrite_default_scope('mmdet'), warnings.catch_warnings():
-            warnings.filterwarnings('ignore', 'checkpoint is None')
+        # It is therefore given none, and its warning of that is dropped.
+        with DefaultScope.overwrite_default_scope('mmdet'), warnings.catch_warnings(record=True):
             self._detector = init_detector(str(config), palette='random', device=device)
         load_weights(self._detector, weights)
 

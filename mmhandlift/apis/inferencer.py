@@ -33,7 +33,7 @@ class HandInferencer:
         det_weights: Its checkpoint.
         det_cat_ids: Its classes that are hands.
         device: 'cpu', or a PyTorch device such as 'cuda'.
-        runtime: 'openvino' or 'torch'. By default the fastest for the device.
+        runtime: 'onnxruntime' or 'torch'. By default the fastest for the device.
 
     Raises:
         InputError: A file is missing, or the weights do not fit their config.

@@ -58,8 +58,9 @@ class Pipeline:
         ):
             for result in results:
                 self._progress.advance(self._task)
+                go_on = self._window.show(result['visualization'], wait='frame_id' not in result)
                 yield result
-                if not self._window.show(result['visualization'], wait='frame_id' not in result):
+                if not go_on:
                     return
 
     def _all(self) -> Generator[Result, None, None]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,6 +19,8 @@ OUTPUTS = {
     'pose': ('keypoints', 'scores', 'joints', 'right', 'presence', 'mirror_joints'),
     'finder': ('boxes', 'scores'),
 }
+#: A finder's height and width are multiples of this.
+FINDER_STRIDE = 32
 
 Run = Callable[[np.ndarray], Sequence[np.ndarray]]
 
@@ -64,3 +66,17 @@ class ModelFiles:
         if suffix == '.onnx' and weights:
             raise InputError(f'{weights}: not needed, since {model} holds its own weights')
         return files
+
+
+def read_model_config(path: Path) -> dict[str, Any]:
+    """A config's `model`, with its bases merged, read without loading what the config imports."""
+    from mmengine.config import Config
+
+    try:
+        config = Config.fromfile(path, import_custom_modules=False).to_dict()
+    # A config is a program, which may fail in any way.
+    except Exception as error:
+        raise InputError(f'{path}: cannot read the config: {error}') from error
+    if not isinstance(config.get('model'), dict):
+        raise InputError(f'{path}: the config has no model')
+    return config['model']

@@ -21,11 +21,12 @@ class Graph(torch.nn.Module):
                 f'{files.model}: this needs a config and weights, not an exported graph'
             )
         self.kind = files.kind
-        self.network: Any = load_network(files.model, files.weights, device)
-        if not hasattr(self.network, METHODS[self.kind]):
+        network: Any = load_network(files.model, files.weights, device)
+        self.network = network
+        if not hasattr(network, METHODS[self.kind]):
             raise InputError(f'{files.model}: not the config of a {self.kind} network')
-        self.input_size = int(self.network.input_size)
-        self.upright = self.kind == 'pose' and bool(self.network.upright)
+        self.input_size = int(network.input_size)
+        self.upright = self.kind == 'pose' and bool(network.upright)
         self.eval()
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:

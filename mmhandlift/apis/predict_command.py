@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--det-weights', metavar='FILE', help="that config's checkpoint")
     add('--det-cat-ids', nargs='+', type=int, metavar='ID', help='its classes that are hands')
     add('--device', help='cpu (default), or a PyTorch device such as cuda')
-    add('--runtime', help='openvino or torch (default: the fastest for the device)')
+    add('--runtime', help='onnxruntime or torch (default: the fastest for the device)')
     add('--batch-size', type=int, metavar='N', help='pictures in one pass')
 
 

@@ -1,0 +1,52 @@
+"""A PyTorch network as one ONNX graph, decoding included."""
+
+import io
+import warnings
+
+import onnx
+import torch
+
+from mmhandlift.deploy.network import FINDER_STRIDE, INPUTS, OUTPUTS, ModelFiles
+from mmhandlift.deploy.onnx_runtime import simplify
+from mmhandlift.deploy.pytorch import Graph
+from mmhandlift.errors import InputError
+
+_OPSET = 17
+
+
+def export_graph(files: ModelFiles) -> bytes:
+    """Trace a config with its weights. The batch is free, and so are a finder's height and width.
+
+    The graph's metadata holds its `kind`, `input_size` and `upright`, so it needs no config to run.
+    """
+    graph, kind = Graph(files), files.kind
+    free = {name: {0: 'batch'} for name in (INPUTS[kind], *OUTPUTS[kind])}
+    if kind == 'finder':
+        free[INPUTS[kind]] |= {1: 'height', 2: 'width'}
+    side = graph.input_size if kind == 'pose' else 4 * FINDER_STRIDE
+    traced = io.BytesIO()
+    try:
+        with warnings.catch_warnings(), torch.no_grad():
+            # The tracer warns of every check of a shape. It is deprecated, but its successor needs
+            # another package and a compiler's start-up, and a first call waits for this.
+            warnings.simplefilter('ignore')
+            torch.onnx.export(
+                graph,
+                (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
+                traced,  # type: ignore[arg-type]
+                input_names=[INPUTS[kind]],
+                output_names=list(OUTPUTS[kind]),
+                dynamic_axes=free,
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{files.model}: {cause}. It can still run with runtime='torch'") from None
+    model = onnx.load_from_string(simplify(traced.getvalue()))
+    # The runtime lists every operator set that it knows, which other tools would refuse.
+    del model.opset_import[:]
+    model.opset_import.append(onnx.helper.make_opsetid('', _OPSET))
+    facts = {'kind': kind, 'input_size': graph.input_size, 'upright': graph.upright}
+    onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
+    return model.SerializeToString()

@@ -1,0 +1,62 @@
+"""Graphs on ONNX Runtime. It is loaded through this module, which turns off its telemetry."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from mmhandlift.deploy.network import INPUTS, OUTPUTS, Kind, Network
+from mmhandlift.errors import InputError
+
+# Its library reads this once, as it loads. The call below is for a program that loaded it earlier.
+os.environ['ORT_DISABLE_TELEMETRY'] = '1'
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+# Networks this small stop gaining from more.
+_MAX_THREADS = 8
+_ERRORS_ONLY = 3
+
+
+def open_graph(graph: bytes, kind: Kind, name: str) -> Network:
+    """Run an exported graph on the CPU. `name` is what messages call it."""
+    options = _options()
+    # Spinning threads would starve decoding and writing, and collapse on a busy machine.
+    options.add_session_config_entry('session.intra_op.allow_spinning', '0')
+    try:
+        session = onnxruntime.InferenceSession(graph, options, ['CPUExecutionProvider'])
+    # Its errors have no narrower base class.
+    except Exception as error:
+        raise InputError(f'{name}: damaged, or not an ONNX graph: {error}') from None
+    facts = session.get_modelmeta().custom_metadata_map
+    if facts.get('kind') != kind:
+        raise InputError(f'{name}: not a {kind} graph from `mmhandlift export`')
+
+    def run(images: np.ndarray) -> list[np.ndarray]:
+        return session.run(OUTPUTS[kind], {INPUTS[kind]: images})
+
+    return Network(run, int(facts['input_size']), facts['upright'] == 'True')
+
+
+def simplify(graph: bytes) -> bytes:
+    """Fold constants and drop idle nodes, keeping to standard operators."""
+    options = _options()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = os.path.join(folder, 'simple.onnx')
+        onnxruntime.InferenceSession(graph, options, ['CPUExecutionProvider'])
+        return Path(options.optimized_model_filepath).read_bytes()
+
+
+def _options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY
+    # Left alone, it counts the machine's cores rather than those that this process may use.
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
+    asked = os.environ.get('OMP_NUM_THREADS', '')
+    options.intra_op_num_threads = (
+        int(asked) if asked.isdigit() else min(allowed or 1, _MAX_THREADS)
+    )
+    return options

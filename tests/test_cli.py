@@ -1,0 +1,114 @@
+"""The command as users start it, with real networks. tests/apis checks what it computes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import av
+import numpy as np
+import pytest
+
+from mmhandlift import HandInferencer
+from mmhandlift.cli import main
+from mmhandlift.media.pictures import write_picture
+from mmhandlift.media.video import VideoWriter
+
+PICTURE = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
+# Runs the command, then says what it loaded and whether it reached for the network.
+WATCHED = """
+import json, os, sys
+seen = {'sockets': []}
+def watch(event, args):
+    if event in ('socket.connect', 'socket.sendto', 'socket.getaddrinfo'):
+        seen['sockets'].append(event)
+    if event == 'import' and args[0] == 'onnxruntime':
+        seen.setdefault('telemetry_off', os.environ.get('ORT_DISABLE_TELEMETRY'))
+sys.addaudithook(watch)
+from mmhandlift.cli import main
+try:
+    main(sys.argv[1:])
+finally:
+    print(json.dumps({**seen, 'modules': list(sys.modules)}))
+"""
+
+
+def watched(*words):
+    env = {k: v for k, v in os.environ.items() if k != 'ORT_DISABLE_TELEMETRY'}
+    done = subprocess.run(
+        [sys.executable, '-c', WATCHED, *words], capture_output=True, text=True, env=env, check=True
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope='module')
+def models(tiny_pose, tiny_finder):
+    """Flags for both networks, whose graphs are in the cache."""
+    HandInferencer(*tiny_pose, finder=tiny_finder[0], finder_weights=tiny_finder[1])
+    names = ('--model', '--weights', '--finder', '--finder-weights')
+    return [f'{name}={path}' for name, path in zip(names, tiny_pose + tiny_finder, strict=True)]
+
+
+def test_help_loads_no_numerical_library():
+    assert not {'numpy', 'cv2', 'torch'} & set(watched('predict', '--help')['modules'])
+
+
+def test_a_second_run_loads_no_torch_and_reports_to_nobody(models, tmp_path):
+    write_picture(tmp_path / 'a.png', PICTURE)
+    words = ['predict', tmp_path / 'a.png', '--out-dir', tmp_path, '--bbox-thr=0', *models]
+    seen = watched(*words)
+    assert json.loads((tmp_path / 'predictions/a.json').read_text())
+    assert not {'torch', 'mmpose'} & set(seen['modules'])
+    assert (seen['telemetry_off'], seen['sockets']) == ('1', [])
+    assert not [
+        path
+        for path in (tmp_path / 'home').rglob('*')
+        if 'YAPF' not in str(path) and path.is_file()
+    ]
+
+
+@pytest.mark.skipif(os.name != 'posix', reason='sends a POSIX signal')
+def test_ctrl_c_leaves_a_playable_video_and_valid_results(models, tmp_path):
+    with VideoWriter.open(tmp_path / 'a.mp4', 30) as writer:
+        for index in range(3000):
+            writer.write(index / 30, PICTURE)
+    words = [
+        'predict',
+        tmp_path / 'a.mp4',
+        '--out-dir',
+        tmp_path,
+        '--bbox',
+        *['9', '9', '80', '80'],
+    ]
+    command = [sys.executable, '-m', 'mmhandlift', *words, *models]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not any(
+            path.stat().st_size for path in tmp_path.glob('predictions/.*')
+        ):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        err = process.communicate()[1]
+    assert (process.returncode, err.splitlines()[-1]) == (130, 'mmhandlift: stopped')
+    records = json.loads((tmp_path / 'predictions/a.json').read_text())
+    with av.open(str(tmp_path / 'visualizations/a.mp4')) as container:
+        assert 0 < sum(1 for _ in container.decode(video=0)) == len(records) < 3000
+
+
+def test_exported_graphs_stand_in_for_their_configs(tiny_pose, tiny_finder, tmp_path):
+    write_picture(tmp_path / 'a.png', PICTURE)
+    pose, finder, int8 = (str(tmp_path / f'{name}.onnx') for name in ('pose', 'finder', 'int8'))
+    assert main(['export', *map(str, tiny_pose), '--out', pose]) == 0
+    assert main(['export', *map(str, tiny_finder), '--out', finder]) == 0
+    assert main(['export', *map(str, tiny_finder), '--out', int8, '--int8', str(tmp_path)]) == 0
+    assert os.path.getsize(int8) < 0.5 * os.path.getsize(finder)
+    from_configs = HandInferencer(*tiny_pose, finder=tiny_finder[0], finder_weights=tiny_finder[1])
+    [expected] = from_configs(PICTURE, bbox_thr=0)
+    assert list(HandInferencer(pose, finder=finder)(PICTURE, bbox_thr=0)) == [expected]
+    assert next(HandInferencer(pose, finder=int8)(PICTURE, bbox_thr=0))['predictions'][0]
+
+
+def test_export_never_writes_over_a_checkpoint(tiny_pose, capsys):
+    assert main(['export', *map(str, tiny_pose), '--out', str(tiny_pose[1])]) == 1
+    assert 'must end in .onnx' in capsys.readouterr().err
