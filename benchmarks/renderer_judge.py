@@ -1,0 +1,128 @@
+"""Ask MediaPipe, as an outside judge, whether renders are hands and whether their labels are right.
+
+MediaPipe Hands 0.10.14 needs an environment of its own, and sees only files. It gets each picture
+alone, and is scored as a whole pipeline is: the wrist is left out of `found` and `PCK`, and every
+joint of a missed hand is wrong. A hand is judged if it is wholly in the picture and no more than
+5 % hidden; its own fingers may still cover each other.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable
+from itertools import count, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mmhandlift.geometry import project
+from mmhandlift.skeleton import to_layout
+from mmhandlift.synth import Scene, rig
+from mmhandlift.synth.bake.joints import joint_axes
+from mmhandlift.synth.command import add_folder_arguments, build_renderer
+
+JUDGE = """
+import json, pathlib, sys
+import cv2, mediapipe
+found = []
+with mediapipe.solutions.hands.Hands(static_image_mode=True, max_num_hands=2) as model:
+    for path in sorted(pathlib.Path(sys.argv[1]).glob('*.png')):
+        image = cv2.imread(str(path))
+        hands = model.process(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).multi_hand_landmarks or []
+        height, width = image.shape[:2]
+        found.append([[(p.x * width - 0.5, p.y * height - 0.5) for p in h.landmark] for h in hands])
+pathlib.Path(sys.argv[1], 'found.json').write_text(json.dumps(found))
+"""
+
+
+def ask(python: Path, scenes: list[Scene]) -> list[np.ndarray]:
+    """MediaPipe's ``(hands, 21, 2)`` points in each picture, wrist first."""
+    with tempfile.TemporaryDirectory() as folder:
+        for index, scene in enumerate(scenes):
+            cv2.imwrite(f'{folder}/{index:06}.png', scene.image)
+        done = subprocess.run([python, '-c', JUDGE, folder], capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(f'{python} could not run MediaPipe:\n{done.stderr[-2000:]}')
+        found = json.loads(Path(folder, 'found.json').read_text())
+    return [np.reshape(hands, (-1, 21, 2)) for hands in found]
+
+
+def unoccluded(render: Callable[[int], Scene], number: int) -> list[Scene]:
+    scenes = map(render, count())
+    clear = (s for s in scenes if s.hands[0].hidden <= 0.05 and s.hands[0].visible.all())
+    return list(islice(clear, number))
+
+
+def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: bool) -> None:
+    correct, errors, slopes, flat, lengths = 0, [], [], [], []
+    for scene, answer in zip(scenes, answers, strict=True):
+        hand = scene.hands[0]
+        joints_mm = to_layout(hand.joints_cam_mm, 'coco')
+        truth = project(joints_mm, scene.intrinsics)
+        size = np.ptp(truth[1:], axis=0).max()
+        distances = np.linalg.norm(answer - truth, axis=2)[:, 1:] / size
+        if not len(answer) or distances.mean(axis=1).min() >= 0.5:
+            continue
+        best = distances.mean(axis=1).argmin()
+        correct += (distances[best] <= 0.1).mean()
+        errors.append((answer[best] - truth) / size)
+        # How the picture of each joint moves, in hand sizes, along each of the joint's own axes.
+        mirror = np.array([1 if hand.side == 'right' else -1, 1, 1])
+        axes = mirror[:, None] * joint_axes(joints_mm * mirror)
+        moved = project(joints_mm[:, None] + axes.swapaxes(1, 2), scene.intrinsics)
+        slopes.append((moved - truth[:, None]).swapaxes(1, 2) / size)
+        lengths.append(size * joints_mm[:, 2].mean() / scene.intrinsics[0, 0])
+        # The picture's axes, turned so that the hand points up and flipped so the thumb is right.
+        across, up = slopes[-1][0].T[:2]
+        up = up / np.linalg.norm(up)
+        side = np.array([-up[1], up[0]])
+        flat.append(errors[-1] @ np.column_stack([side * np.sign(side @ across), up]))
+    in_picture = 100 * np.linalg.norm(np.mean(flat, axis=0), axis=1)
+    offsets_mm = fit_offsets(np.array(slopes), np.array(errors))
+    in_space = 100 * np.linalg.norm(offsets_mm, axis=1) / np.mean(lengths)
+    print(
+        f'{name}: {len(scenes)} hands, found {len(errors) / len(scenes):.3f}, '
+        f'PCK {correct / len(scenes):.3f} ({correct / len(errors):.3f} of those found), worst bias '
+        f'{in_picture.max():.1f} % in the picture ({rig.POINTS[in_picture.argmax()]}) and '
+        f'{in_space.max():.1f} % in space ({rig.POINTS[in_space.argmax()]})'
+    )
+    if verbose:
+        for joint, offset_mm in zip(rig.POINTS, offsets_mm, strict=False):
+            print(f'  {joint:9}', *(f'{value:6.1f}' for value in offset_mm), 'mm')
+
+
+def fit_offsets(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """The ``(21, 3)`` shifts in mm that best explain the errors, with little weight on blunders."""
+    offsets = np.zeros((errors.shape[1], 3))
+    for _ in range(10):
+        left = np.linalg.norm(errors - np.einsum('njab,jb->nja', slopes, offsets), axis=2)
+        weights = 1 / np.maximum(left, 0.05)
+        normal = np.einsum('nj,njab,njac->jbc', weights, slopes, slopes)
+        moment = np.einsum('nj,njab,nja->jb', weights, slopes, errors)
+        offsets = np.linalg.solve(normal, moment[..., None])[..., 0]
+    return offsets
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--mediapipe-python', type=Path, required=True)
+    parser.add_argument('--count', type=int, default=500, help='hands of each kind')
+    parser.add_argument('--seed', type=int, default=0)
+    parser.add_argument('--no-faults', action='store_true', help='no blur, noise or dimming')
+    parser.add_argument('--offsets', action='store_true', help="print each joint's offset")
+    add_folder_arguments(parser)
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    renderer = build_renderer(args, occluders=False, faults=not args.no_faults)
+    for name, render in {
+        'crops, 256 px': lambda index: renderer.render_crop((args.seed, index), 256),
+        'scenes, 640 x 480': lambda index: renderer.render_scene((args.seed, index), (640, 480), 1),
+    }.items():
+        scenes = unoccluded(render, args.count)
+        report(name, scenes, ask(args.mediapipe_python, scenes), args.offsets)
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,37 @@
+"""Time the renderer on one core, by CPU time, once its kernels are compiled and its files read."""
+
+import argparse
+import time
+
+import cv2
+
+from mmhandlift.crop import Framing
+from mmhandlift.synth.command import add_folder_arguments, build_renderer
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--count', type=int, default=500, help='calls of each kind')
+    add_folder_arguments(parser)
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    renderer = build_renderer(args)
+    framing = Framing(upright=True, shift=0.05, zoom=0.1, turn_deg=15)
+    for seed in range(600):
+        renderer.render_crop((1, seed), 32)
+    for name, call in {
+        'crops, 128 px': lambda seed: renderer.render_crop(seed, 128, framing),
+        'crops, 256 px': lambda seed: renderer.render_crop(seed, 256, framing),
+        'empty crops, 128 px': lambda seed: renderer.render_crop(seed, 128, empty=True),
+        'scenes, 256 x 192': lambda seed: renderer.render_scene(seed, (256, 192)),
+        'labels alone': renderer.sample_labels,
+    }.items():
+        start = time.process_time()
+        for seed in range(args.count):
+            call(seed)
+        seconds = (time.process_time() - start) / args.count
+        print(f'{name:22}{1 / seconds:7.0f} a second{1000 * seconds:7.2f} ms')
+
+
+if __name__ == '__main__':
+    main()

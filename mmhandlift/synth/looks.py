@@ -1,0 +1,120 @@
+"""Draws how a person or an object looks: skin, nails, clothes and hair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from mmhandlift.synth import patterns
+from mmhandlift.synth.library import read_skin
+from mmhandlift.synth.model import ZONES, load_model
+from mmhandlift.synth.patterns import any_colour, skin_tone
+from mmhandlift.synth.shading import CREASE, FLUSH, NAIL, PALM, TINT, Material
+from mmhandlift.synth.vectors import log_uniform, pick
+
+_HAIR_COLOURS = (
+    (0.1, 0.1, 0.11),
+    (0.13, 0.17, 0.24),
+    (0.2, 0.3, 0.42),
+    (0.42, 0.6, 0.72),
+    (0.6,) * 3,
+)
+
+
+@dataclass(frozen=True)
+class Outfit:
+    """All of a person but build and limbs.
+
+    Attributes:
+        material: Skin and cloth.
+        cuts: For each zone, the inset of its garment's hem, its slack in mm, and its folds' phase.
+        head_turn: Pitch and yaw in radians.
+    """
+
+    material: Material
+    cuts: np.ndarray
+    head_turn: tuple[float, float]
+
+
+def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
+    """Draw an outfit. Everyone wears at least a short-sleeved shirt and shorts."""
+    shirt, trousers = _cloth(rng, 4, 22), _cloth(rng, 4, 22)
+    hair = np.array(pick(rng, _HAIR_COLOURS[: pick(rng, (2, 5))]))
+    cloths = {
+        'arm': shirt,
+        'torso': shirt,
+        'leg': trousers,
+        'foot': trousers,
+        'head': (*hair, *hair * 1.4, *hair, patterns.HAIR, 8, 0.03),
+        'eye': (0.66, 0.68, 0.72, *hair * 0.8, 0.03, 0.03, 0.03, patterns.EYE, 1, 0.2),
+    }
+    a, b, c, d, e, slack, volume, phase = rng.random(8)
+    sleeve_mm = 5 + 45 * b if a < 0.33 else 50 + 170 * b if a < 0.48 else 290 + 90 * b
+    cuts = {
+        'arm': (sleeve_mm, 3 + 11 * slack, phase),
+        'torso': (85 + 60 * c**2, 5 + 11 * slack, phase),
+        'leg': (0 if d < 0.7 else 750 * d - 220, 5 + 11 * slack, phase),
+        'foot': (0, 5, 0),
+        'head': (-18 + 28 * e, 3 + 20 * volume, phase),
+        'eye': (0, 0, 0),
+    }
+    texture, skin = _skin(rng, pick(rng, skins) if skins else None)
+    material = Material(
+        texture, load_model().details, skin, patterns.tiles(), np.array([cloths[z] for z in ZONES])
+    )
+    pitch, yaw = np.clip(rng.normal(0, (0.15, 0.35)), -0.8, 0.8)
+    return Outfit(material, np.array([cuts[zone] for zone in ZONES], float), (pitch, yaw))
+
+
+def object_material(rng: np.random.Generator) -> Material:
+    """Draw the look of something that is all one zone, and has no skin."""
+    cloth = np.array([(*_cloth(rng, 0.3, 2)[:-1], log_uniform(rng, 0.02, 0.5))])
+    details = load_model().details
+    return Material(details, details, np.zeros((5, 4)), patterns.tiles(), cloth)
+
+
+def _cloth(rng: np.random.Generator, fewest: float, most: float) -> tuple[float, ...]:
+    first, second, third = (any_colour(rng) for _ in range(3))
+    if rng.random() < 0.5:
+        second, third = first * 0.85, first
+    tile = rng.integers(patterns.PLAIN, patterns.NUM_TILES)
+    return *first, *second, *third, tile, log_uniform(rng, fewest, most), 0.005
+
+
+def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    texture = read_skin(path) if path else patterns.mottled_skin()
+    back, palm = _hand_colours(path)
+    tone = skin_tone(rng)
+    gloss, own, paler, flush, crease, nail, painted = rng.random(7)
+    if path:
+        # Most skins keep their own lightness, and all move some way to a fresh hue.
+        tone = tone * (back.mean() / tone.mean()) ** (own < 0.6)
+        tone += (back - tone) * 0.5 * own
+    # Palms have little pigment, so they differ from the back most on dark skin.
+    wanted_palm = tone + ((0.6, 0.67, 0.86) - tone) * (0.25 + 0.4 * paler) * (tone.mean() < 0.72)
+    skin = np.empty((5, 4))
+    skin[TINT] = *(tone / back), 0.015 + 0.11 * gloss**2
+    skin[PALM] = *(wanted_palm / (palm * tone / back)), 1
+    skin[FLUSH] = 0.8, 0.78, 0.96, 0.1 + 0.8 * flush
+    skin[CREASE] = 0.5, 0.52, 0.66, (0.15 + 0.6 * crease) if path else (0.35 + 0.55 * crease)
+    skin[NAIL] = *(0.4 * wanted_palm + np.array([0.43, 0.43, 0.54])), 0.3 + 0.6 * nail
+    if painted < 0.08:
+        skin[NAIL] = *pick(rng, (any_colour(rng), (0.15, 0.1, 0.7))), 1
+    return texture, skin
+
+
+@lru_cache(maxsize=1024)
+def _hand_colours(path: Path | None) -> tuple[np.ndarray, np.ndarray]:
+    """The median colours of a skin on the back of the hand and on the palm."""
+    texture = read_skin(path) if path else patterns.mottled_skin()
+    model = load_model()
+    u, v = model.body.uv[model.body.face_hand > 0].mean(axis=1).T
+    colours, details = (
+        image[(v * len(image)).astype(int), (u * len(image)).astype(int)] / 255
+        for image in (texture, model.details)
+    )
+    on_palm = details[:, 1] > 0.5
+    back, palm = (np.median(colours[where], axis=0) + 0.01 for where in (~on_palm, on_palm))
+    return back, palm

@@ -1,0 +1,266 @@
+"""Decides who stands where before the camera, and what else is there."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmhandlift.crop import Crop, Framing
+from mmhandlift.geometry import camera_matrix, project
+from mmhandlift.skeleton import NUM_JOINTS, SIDES
+from mmhandlift.synth import props
+from mmhandlift.synth.contact import gap
+from mmhandlift.synth.figure import Figure, Limb
+from mmhandlift.synth.raster import NEAR_MM
+from mmhandlift.synth.rig import POINT
+from mmhandlift.synth.scene import Hand, in_picture
+from mmhandlift.synth.vectors import direction, frame_along, log_uniform, pick, turn
+
+Captured = Sequence[np.ndarray]
+_DOWN, _AHEAD = np.eye(3)[1:]
+_ALL_JOINTS = np.ones(NUM_JOINTS, bool)
+# About the longer side of the box round a hand in an average pose.
+_HAND_MM = 150.0
+
+
+@dataclass
+class Stage:
+    """All that a camera sees, in its frame.
+
+    Attributes:
+        size: The picture's width and height.
+        intrinsics: The camera's matrix.
+        room_to_camera: The rotation from a level camera's frame.
+    """
+
+    size: tuple[int, int]
+    intrinsics: np.ndarray
+    room_to_camera: np.ndarray
+    figures: list[Figure] = field(default_factory=list)
+    things: list[props.Prop] = field(default_factory=list)
+
+    def inside(self, points_cam: np.ndarray, margin_px: float = 0.0) -> np.ndarray:
+        """Which of ``(N, 3)`` points fall in the picture."""
+        within = in_picture(project(points_cam, self.intrinsics), self.size, margin_px)
+        return within & (points_cam[:, 2] > NEAR_MM)
+
+    def label(self, figure: Figure, limb: Limb) -> Hand:
+        """A hand's labels, as if nothing covered it."""
+        joints = figure.joints_cam_mm(limb)
+        return Hand(SIDES[limb.side], joints, project(joints, self.intrinsics), self.inside(joints))
+
+    def in_view(self, figure: Figure) -> list[Limb]:
+        """The limbs whose hands may reach into the picture."""
+        limbs = []
+        for limb in figure.limbs:
+            joints = figure.joints_cam_mm(limb)
+            flesh_px = 25 * self.intrinsics[0, 0] / max(joints[:, 2].min(), NEAR_MM)
+            if self.inside(joints, flesh_px).any():
+                limbs.append(limb)
+        return limbs
+
+    def ray(self, rng: np.random.Generator, margin: float = 0.0) -> np.ndarray:
+        """A random point at depth 1, this share of the picture or more from its edges."""
+        pixel = rng.uniform(margin, 1 - margin, 2) * self.size
+        return np.append((pixel - self.intrinsics[:2, 2]) / self.intrinsics[0, 0], 1)
+
+
+def stage_subject(
+    rng: np.random.Generator, captured: Captured, size: int, framing: Framing
+) -> Stage:
+    """One arm, with the camera of the crop that `framing` draws round its hand."""
+    figure = _facing_camera(rng, captured, log_uniform(rng, 280, 2000))
+    figure = figure.moved(turn(rng.normal(0, (0.08, 0.08, 0))))
+    # Only the ratio of the crop to the focal length matters, so any long one will do.
+    keypoints_px = project(figure.joints_cam_mm(figure.limbs[0]), camera_matrix(1e4, 1e4, 0, 0))
+    crop = framing(keypoints_px, _ALL_JOINTS, rng)
+    crop = Crop(crop.x, crop.y, crop.side, crop.angle)
+    focal = 1e4 * size / crop.side
+    intrinsics = camera_matrix(focal, focal, *crop.to_crop(np.zeros(2), size))
+    figure = figure.moved(crop.axes)
+    return Stage((size, size), intrinsics, _room_of(figure), [figure])
+
+
+def complete_crop(
+    rng: np.random.Generator, captured: Captured, stage: Stage, occluders: bool
+) -> None:
+    """Give the subject a body, and perhaps company."""
+    subject = stage.figures[0]
+    if rng.random() < 0.5:
+        whole = _with_body(rng, captured, subject)
+        if occluders or len(stage.in_view(whole)) == 1:
+            stage.figures[0] = whole
+    centre = subject.to_camera(subject.limbs[0].centre)
+    if rng.random() < 0.15:
+        _add_clutter(rng, stage, centre[2] + rng.uniform(250, 600), 0.6)
+    if not occluders:
+        return
+    if rng.random() < 0.13:
+        stage.figures += _touching(rng, captured, subject)
+    if rng.random() < 0.07:
+        _add_clutter(rng, stage, centre[2] - rng.uniform(110, 160), 0.4)
+    add_belongings(rng, stage)
+
+
+def stage_no_hand(rng: np.random.Generator, captured: Captured, size: int) -> Stage:
+    """A crop of what is mistaken for a hand: a face, an elbow, a sleeve, or clutter."""
+    distance = log_uniform(rng, 500, 2000)
+    focal, centre = size * distance / log_uniform(rng, 140, 450), (size - 1) / 2
+    roll = turn(_AHEAD * rng.uniform(-math.pi, math.pi))
+    stage = Stage((size, size), camera_matrix(focal, focal, centre, centre), roll)
+    if rng.random() < 0.6:
+        _add_bystander(rng, captured, stage, distance, 0.3)
+    for _ in range(pick(rng, (0, 0, 1, 2, 4))):
+        _add_clutter(rng, stage, distance * rng.uniform(0.8, 1.3), 0.6)
+    return stage
+
+
+def stage_scene(
+    rng: np.random.Generator, captured: Captured, size: tuple[int, int], hands: int, occluders: bool
+) -> Stage:
+    """A whole picture, with about `hands` hands in view and never more."""
+    width, height = size
+    focal = max(size) * log_uniform(rng, 0.6, 1.7)
+    intrinsics = camera_matrix(focal, focal, (width - 1) / 2, (height - 1) / 2)
+    stage = Stage(size, intrinsics, turn(rng.normal(0, (0.2, 0, 0.1))))
+    largest = 0.85 / math.sqrt(max(hands, 1))
+    hand_px = min(size) * 0.08 * (largest / 0.08) ** rng.beta(1.2, 1.2)
+    distance = max(focal * _HAND_MM / hand_px, 230)
+    for _ in range(12 * hands):
+        if not hands:
+            break
+        figure = _facing_camera(rng, captured, distance * rng.uniform(0.9, 1.25))
+        ray = stage.ray(rng, min(0.35 * hand_px / min(size), 0.4))
+        figure = figure.moved(frame_along(ray, _DOWN))
+        if rng.random() < 0.6 or not _leaves_view(stage, figure):
+            figure = _with_body(rng, captured, figure)
+        added = [figure]
+        if occluders and hands > 1 and rng.random() < 0.25:
+            added += [arm for arm in _touching(rng, captured, figure) if _leaves_view(stage, arm)]
+        count = sum(len(stage.in_view(each)) for each in added)
+        if count <= hands and _has_room(stage, figure):
+            if not stage.figures:
+                stage.room_to_camera = _room_of(figure)
+            stage.figures += added
+            hands -= count
+    if rng.random() < (0.25 if stage.figures else 0.65):
+        _add_bystander(rng, captured, stage, max(distance, 450) * rng.uniform(1, 1.6), 0.15)
+    for _ in range(pick(rng, (0, 0, 1, 2, 4))):
+        _add_clutter(rng, stage, distance * rng.uniform(0.8 if occluders else 1.6, 2), 0.35)
+    if occluders:
+        add_belongings(rng, stage)
+    return stage
+
+
+def add_belongings(rng: np.random.Generator, stage: Stage) -> None:
+    """Add what each hand in view holds and wears."""
+    for figure in stage.figures:
+        for limb in stage.in_view(figure):
+            stage.things += props.held_by(rng, figure, limb) + props.worn_by(rng, figure, limb)
+
+
+def _facing_camera(rng: np.random.Generator, captured: Captured, distance_mm: float) -> Figure:
+    """An arm whose hand is on the optical axis, seen from where its body would not be in the way.
+
+    The view of the hand is drawn first and the arm is fitted to it, so that the body does not
+    bias which sides of the hand are seen.
+    """
+    kind = rng.random()
+    towards = rng.standard_normal(3)
+    if kind < 0.6:
+        towards = towards * 0.42 + (-_AHEAD if kind < 0.36 else _AHEAD)
+    figure = Figure.anyone(rng)
+    side, hanging = int(rng.integers(2)), rng.random() < 0.15
+    for limb in figure.limb_choices(rng, side, captured, hanging):
+        to_camera = limb.hand_axes @ direction(towards)
+        # Cameras are mostly level with people and in front of them.
+        likelihood = (1 - 0.75 * abs(to_camera[1])) * (1 if to_camera[2] > -0.2 else 0.5)
+        sight = np.array([[*limb.centre, *(limb.centre + to_camera * distance_mm), 25]])
+        if rng.random() < likelihood and gap(sight, figure.trunk()) > 0:
+            break
+    roll = rng.uniform(-math.pi, math.pi) if rng.random() < 0.12 else rng.normal(0, 0.15)
+    rotation = turn(_AHEAD * roll) @ frame_along(-to_camera, -_DOWN).T
+    return figure.with_limb(limb).moved(rotation, _AHEAD * distance_mm - rotation @ limb.centre)
+
+
+def _with_body(rng: np.random.Generator, captured: Captured, figure: Figure) -> Figure:
+    choices = figure.limb_choices(rng, 1 - figure.limbs[0].side, captured, rng.random() < 0.55)
+    return figure.with_limb(next(choices))
+
+
+def _room_of(figure: Figure) -> np.ndarray:
+    """The room in which a figure stands upright. A body's y is up and a room's is down."""
+    return figure.rotation * (1, -1, -1)
+
+
+def _touching(rng: np.random.Generator, captured: Captured, subject: Figure) -> list[Figure]:
+    """The subject's other arm, brought in from one side until it touches or nearly does."""
+    own = subject.limbs[0]
+    other = Figure(subject.shape, subject.skeleton)
+    limb = next(other.limb_choices(rng, 1 - own.side, captured))
+    approach = direction(rng.standard_normal(3) * (1, 1, 0.7))
+    forearm = limb.points[POINT['elbow']] - limb.centre
+    trailing = approach + rng.normal(0, 0.7, 3)
+    rotation = frame_along(trailing, rng.standard_normal(3)) @ frame_along(forearm, _DOWN).T
+    start = subject.to_camera(own.centre) + rng.normal(0, 25, 3) + 300 * approach
+    other = other.with_limb(limb).moved(rotation, start - rotation @ limb.centre)
+    fixed = np.concatenate([subject.hand_capsules(own), subject.body_capsules()[:1]])
+    wanted_mm = pick(rng, (0, 0, 15, 40))
+    for _ in range(6):
+        moving = np.concatenate([other.hand_capsules(limb), other.body_capsules()[:1]])
+        clearance = gap(fixed, moving)
+        if clearance < -1:
+            return []
+        other = other.moved(np.eye(3), -approach * max(clearance - wanted_mm, 0))
+    sight = np.array([[0, 0, 0, *subject.to_camera(own.centre), 10]])
+    return [other] if gap(sight, other.body_capsules()) > 0 else []
+
+
+def _leaves_view(stage: Stage, arm: Figure) -> bool:
+    """Whether a lone arm's far end is out of the picture, and the camera clear of the arm."""
+    capsules = arm.body_capsules()
+    return not stage.inside(capsules[1:, 3:6], 0.05 * max(stage.size))[0] and (
+        gap(np.zeros((1, 7)), capsules) > 2 * NEAR_MM
+    )
+
+
+def _has_room(stage: Stage, figure: Figure) -> bool:
+    """Whether a newcomer is clear of the camera and of others, and leaves their hands in sight."""
+    body = figure.body_capsules()
+    if gap(np.zeros((1, 7)), body) < 2 * NEAR_MM:
+        return False
+    whole = np.concatenate([body, *map(figure.hand_capsules, figure.limbs)])
+    for other in stage.figures:
+        sight = [0, 0, 0, *other.to_camera(other.limbs[0].centre), 0]
+        taken = [other.body_capsules(), *map(other.hand_capsules, other.limbs), [sight]]
+        if gap(whole, np.concatenate(taken)) < 0:
+            return False
+    return True
+
+
+def _add_bystander(
+    rng: np.random.Generator, captured: Captured, stage: Stage, distance_mm: float, margin: float
+) -> None:
+    """Add someone whose face, elbow, shoulder or knee is in view and whose hands are not."""
+    body = Figure.anyone(rng)
+    for side in range(2):
+        body = body.with_limb(next(body.limb_choices(rng, side, captured, rng.random() < 0.8)))
+    for _ in range(6):
+        part = pick(rng, ('head', 'head', 'head', 'neck', 'elbow', 'elbow', 'shoulder', 'knee'))
+        rotation = stage.room_to_camera @ turn(rng.normal(0, (0.15, 0.9, 0.1))) * (1, -1, -1)
+        at = rotation @ pick(rng, body.limbs).points[POINT[part]]
+        figure = body.moved(rotation, stage.ray(rng, margin) * distance_mm - at)
+        if not stage.in_view(figure) and _has_room(stage, figure):
+            stage.figures.append(figure)
+            return
+
+
+def _add_clutter(rng: np.random.Generator, stage: Stage, depth_mm: float, most: float) -> None:
+    """Add an object that spans up to twice `most` of the picture, unless it would be in a hand."""
+    view_mm = depth_mm * min(stage.size) / stage.intrinsics[0, 0]
+    size_mm = min(view_mm * most * rng.uniform(0.3, 1), 0.5 * depth_mm)
+    thing = props.clutter(rng, stage.ray(rng) * depth_mm, size_mm)
+    hands = (figure.hand_capsules(limb) for figure in stage.figures for limb in figure.limbs)
+    if all(gap(thing.capsule()[None], hand) > 5 for hand in hands):
+        stage.things.append(thing)

@@ -1,0 +1,23 @@
+"""Bake the renderer's body from the MakeHuman files in `anny` (pip install '.[bake]')."""
+
+import argparse
+from pathlib import Path
+
+from mmhandlift.errors import InputError
+from mmhandlift.synth.bake.body import bake
+from mmhandlift.synth.model import ASSET
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--out', type=Path, default=ASSET, help="default: the package's own")
+    out = parser.parse_args().out
+    try:
+        bake(out)
+    except InputError as error:
+        parser.error(str(error))
+    print(f'Wrote {out} ({out.stat().st_size / 1e6:.2f} MB)')
+
+
+if __name__ == '__main__':
+    main()
