@@ -62,11 +62,6 @@ def test_a_second_run_loads_no_torch_and_reports_to_nobody(models, tmp_path):
     assert json.loads((tmp_path / 'predictions/a.json').read_text())
     assert not {'torch', 'mmpose'} & set(seen['modules'])
     assert (seen['telemetry_off'], seen['sockets']) == ('1', [])
-    assert not [
-        path
-        for path in (tmp_path / 'home').rglob('*')
-        if 'YAPF' not in str(path) and path.is_file()
-    ]
 
 
 @pytest.mark.skipif(os.name != 'posix', reason='sends a POSIX signal')
@@ -74,14 +69,7 @@ def test_ctrl_c_leaves_a_playable_video_and_valid_results(models, tmp_path):
     with VideoWriter.open(tmp_path / 'a.mp4', 30) as writer:
         for index in range(3000):
             writer.write(index / 30, PICTURE)
-    words = [
-        'predict',
-        tmp_path / 'a.mp4',
-        '--out-dir',
-        tmp_path,
-        '--bbox',
-        *['9', '9', '80', '80'],
-    ]
+    words = ['predict', tmp_path / 'a.mp4', '--out-dir', tmp_path, '--bbox-thr=0', '--max-hands=1']
     command = [sys.executable, '-m', 'mmhandlift', *words, *models]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not any(

@@ -4,17 +4,14 @@ import hashlib
 import os
 import warnings
 from contextlib import suppress
-from pathlib import Path
 
-from mmhandlift.deploy.network import ModelFiles, read_model_config
+from mmhandlift import __version__
+from mmhandlift.deploy.network import ModelFiles
+from mmhandlift.deploy.onnx_runtime import simplify
 from mmhandlift.files import atomic_path, cache_dir
 
 #: How many graphs are kept. Someone who tries every checkpoint of a run would fill a disk.
 MAX_GRAPHS = 12
-
-_PACKAGE = Path(__file__).parent.parent
-# The code that a graph is traced from, which may change in a checkout while the version does not.
-_SOURCES = ('*.py', 'models/*.py', 'deploy/*.py')
 
 
 def cached_graph(files: ModelFiles) -> bytes:
@@ -26,9 +23,7 @@ def cached_graph(files: ModelFiles) -> bytes:
             os.utime(path)
         return graph
 
-    from mmhandlift.deploy.export import export_graph
-
-    graph = export_graph(files)
+    graph = _build(files)
     try:
         with atomic_path(path) as partial:
             partial.write_bytes(graph)
@@ -43,11 +38,21 @@ def cached_graph(files: ModelFiles) -> bytes:
     return graph
 
 
+def _build(files: ModelFiles) -> bytes:
+    from mmhandlift.deploy.prebuilt import prebuilt_graph
+
+    model = prebuilt_graph(files)
+    if model is None:
+        from mmhandlift.deploy.export import trace
+
+        model = trace(files)
+    return simplify(model)
+
+
 def _key(files: ModelFiles) -> str:
-    digest = hashlib.sha256(f'{files.kind} {read_model_config(files.model)}'.encode())
-    sources = sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
-    for path in filter(None, [*sources, files.weights]):
-        with path.open('rb') as file:
-            while block := file.read(2**20):
-                digest.update(block)
+    assert files.weights, 'an exported graph is run as it is'
+    digest = hashlib.sha256(f'{__version__} {files.fingerprint()}'.encode())
+    with files.weights.open('rb') as file:
+        while block := file.read(2**20):
+            digest.update(block)
     return digest.hexdigest()[:32]

@@ -7,17 +7,17 @@ import onnx
 import torch
 
 from mmhandlift.deploy.network import FINDER_STRIDE, INPUTS, OUTPUTS, ModelFiles
-from mmhandlift.deploy.onnx_runtime import simplify
 from mmhandlift.deploy.pytorch import Graph
 from mmhandlift.errors import InputError
 
 _OPSET = 17
 
 
-def export_graph(files: ModelFiles) -> bytes:
+def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
     """Trace a config with its weights. The batch is free, and so are a finder's height and width.
 
     The graph's metadata holds its `kind`, `input_size` and `upright`, so it needs no config to run.
+    Weights that are left out become further inputs, each under its name in `Graph`.
     """
     graph, kind = Graph(files), files.kind
     free = {name: {0: 'batch'} for name in (INPUTS[kind], *OUTPUTS[kind])}
@@ -38,15 +38,14 @@ def export_graph(files: ModelFiles) -> bytes:
                 output_names=list(OUTPUTS[kind]),
                 dynamic_axes=free,
                 opset_version=_OPSET,
+                export_params=with_weights,
+                do_constant_folding=with_weights,
                 dynamo=False,
             )
     except torch.onnx.OnnxExporterError as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{files.model}: {cause}. It can still run with runtime='torch'") from None
-    model = onnx.load_from_string(simplify(traced.getvalue()))
-    # The runtime lists every operator set that it knows, which other tools would refuse.
-    del model.opset_import[:]
-    model.opset_import.append(onnx.helper.make_opsetid('', _OPSET))
+    model = onnx.load_from_string(traced.getvalue())
     facts = {'kind': kind, 'input_size': graph.input_size, 'upright': graph.upright}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
-    return model.SerializeToString()
+    return model

@@ -1,5 +1,6 @@
 """What inference needs of a network, whichever runtime is behind it."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ OUTPUTS = {
 }
 #: A finder's height and width are multiples of this.
 FINDER_STRIDE = 32
+_TRACED_SOURCES = ('models/*.py', 'deploy/export.py', 'crop.py', 'geometry.py', 'skeleton.py')
 
 Run = Callable[[np.ndarray], Sequence[np.ndarray]]
 
@@ -66,6 +68,14 @@ class ModelFiles:
         if suffix == '.onnx' and weights:
             raise InputError(f'{weights}: not needed, since {model} holds its own weights')
         return files
+
+    def fingerprint(self) -> str:
+        """A digest of all that a graph depends on but the weights: the config and our code."""
+        digest = hashlib.sha256(f'{self.kind} {read_model_config(self.model)}'.encode())
+        for pattern in _TRACED_SOURCES:
+            for path in sorted(Path(__file__).parents[1].glob(pattern)):
+                digest.update(path.read_text(encoding='utf-8').encode())
+        return digest.hexdigest()
 
 
 def read_model_config(path: Path) -> dict[str, Any]:

@@ -2,12 +2,15 @@
 
 import os
 import tempfile
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mmhandlift.deploy.network import INPUTS, OUTPUTS, Kind, Network
 from mmhandlift.errors import InputError
+
+if TYPE_CHECKING:
+    import onnx
 
 # Its library reads this once, as it loads. The call below is for a program that loaded it earlier.
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
@@ -40,14 +43,20 @@ def open_graph(graph: bytes, kind: Kind, name: str) -> Network:
     return Network(run, int(facts['input_size']), facts['upright'] == 'True')
 
 
-def simplify(graph: bytes) -> bytes:
+def simplify(model: 'onnx.ModelProto') -> bytes:
     """Fold constants and drop idle nodes, keeping to standard operators."""
+    import onnx
+
     options = _options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = os.path.join(folder, 'simple.onnx')
-        onnxruntime.InferenceSession(graph, options, ['CPUExecutionProvider'])
-        return Path(options.optimized_model_filepath).read_bytes()
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ['CPUExecutionProvider'])
+        simple = onnx.load(options.optimized_model_filepath)
+    # The runtime lists every operator set that it knows, which other tools would refuse.
+    del simple.opset_import[:]
+    simple.opset_import.extend(model.opset_import)
+    return simple.SerializeToString()
 
 
 def _options() -> onnxruntime.SessionOptions:
