@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from mmhandlift import __version__
 from mmhandlift.apis import export_command, predict_command
 from mmhandlift.errors import InputError
+from mmhandlift.synth import command as synth_command
 
 _COMMANDS = {
     'predict': (predict_command, 'find hands and their joints in pictures and video'),
+    'synth': (synth_command, 'render labelled pictures of hands'),
     'export': (export_command, 'write a network as one ONNX graph'),
 }
 _INTERRUPTED = 130

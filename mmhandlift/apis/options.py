@@ -27,6 +27,8 @@ class Options:
             picture and frame; a list of such lists has one for each picture or video.
         bbox_thr: The finder's score from which a box gets a look.
         max_hands: Keep at most this many hands that were found.
+        max_looks: The most passes of the pose network over one hand. With 1, a crop made from a box
+            is never refined, which is faster and less accurate.
         batch_size: How many pictures share a pass through the networks.
         fps: Treat the inputs as the frames of one video at this rate.
         smooth: Smooth joints over time in video.
@@ -51,6 +53,7 @@ class Options:
     bboxes: Any = None
     bbox_thr: float = thresholds.MIN_FINDER_SCORE
     max_hands: int | None = None
+    max_looks: int | None = None
     batch_size: int = 8
     fps: float | None = None
     smooth: bool = True
@@ -73,6 +76,7 @@ class Options:
         for name, kind, optional in (
             ('batch_size', Integral, False),
             ('max_hands', Integral, True),
+            ('max_looks', Integral, True),
             ('bone_length', Real, False),
             ('fps', Real, True),
         ):

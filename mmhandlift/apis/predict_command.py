@@ -72,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--det-cat-ids', nargs='+', type=int, metavar='ID', help='its classes that are hands')
     add('--device', help='cpu (default), or a PyTorch device such as cuda')
     add('--runtime', help='onnxruntime or torch (default: the fastest for the device)')
+    add('--max-looks', type=int, metavar='N', help='the most passes over one hand; 1 is fastest')
     add('--batch-size', type=int, metavar='N', help='pictures in one pass')
 
 

@@ -39,6 +39,7 @@ class Search:
     finder: Finder
     min_finder_score: float = thresholds.MIN_FINDER_SCORE
     max_hands: int | None = None
+    max_looks: int | None = None
 
     def find(self, images: Sequence[np.ndarray]) -> list[list[Hand]]:
         """The hands of each picture, surest first."""
@@ -102,7 +103,8 @@ class Search:
     def _settle(self, leads: list[_Lead]) -> list[Hand]:
         hands = self._look(leads)
         pending = dict(enumerate(leads))
-        for looks in range(1, thresholds.MAX_LOOKS):
+        usual = thresholds.MAX_LOOKS_UPRIGHT if self.pose.upright else thresholds.MAX_LOOKS_UNTURNED
+        for looks in range(1, self.max_looks or usual):
             again = {}
             for index, lead in pending.items():
                 crop = self._crop(hands[index])

@@ -14,7 +14,8 @@ MIN_PRESENCE = 0.5
 SAME_HAND_DISTANCE = 0.2
 
 # A hand is looked at again while the crop that its joints ask for differs from the one used.
-MAX_LOOKS = 3
+#: The most looks at one hand, for a network that sees hands upright and for one that does not.
+MAX_LOOKS_UPRIGHT, MAX_LOOKS_UNTURNED = 3, 2
 #: As a share of the side.
 MAX_CROP_SHIFT = 0.1
 #: The logarithm of the ratio of the sides.

@@ -32,6 +32,11 @@ def test_the_second_look_is_the_crop_of_training(oracle, hands_of):
     np.testing.assert_allclose((second.x, second.y), truth.keypoints[MIDDLE_MCP], atol=0.01)
 
 
+def test_one_look_can_be_asked_for(oracle, hands_of):
+    assert hands_of(oracle.picture(oracle.hand(120, turn=1.0)), max_looks=1)[0]
+    assert len(oracle.crops) == 1
+
+
 def test_both_networks_must_agree(oracle, hands_of):
     face = oracle.picture(oracle.hand(120, presence=0.3))
     hand = oracle.picture(oracle.hand(120))
