@@ -24,6 +24,7 @@ from mmhandlift.media.window import Window
 # A batch ends here, so that a folder of large photographs takes no more memory than a few of them.
 _BATCH_PIXELS = 4_000_000
 _FRAMES_AHEAD = 2
+_CONSOLE = Console(stderr=True)
 
 
 class _Failure(NamedTuple):
@@ -42,7 +43,7 @@ class Pipeline:
         self._progress = Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),
-            console=Console(stderr=True),
+            console=_CONSOLE,
             redirect_stdout=False,
         )
         self._total = len(sources)
