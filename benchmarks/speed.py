@@ -1,0 +1,141 @@
+"""Time HandInferencer beside MediaPipe and stock MMPose, in turns and on the same arrays.
+
+It reads validation/{real_world,hand.mp4} under $MMHANDLIFT_DATA. The paper's network has random
+weights, which cost the same time as trained ones.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from speed_inputs import clip_frames, framed, photos
+
+from mmhandlift import HandInferencer
+from mmhandlift.deploy.cache import cached_graph
+from mmhandlift.deploy.network import ModelFiles
+from mmhandlift.deploy.quantise import quantise
+from mmhandlift.files import config_path
+
+#: Runs once over all pictures, and gives the seconds taken and the hands found.
+Contender = Callable[[], tuple[float, int]]
+
+
+def timed(results: Callable[[], Iterable[dict[str, Any]]]) -> Contender:
+    def run() -> tuple[float, int]:
+        start = time.perf_counter()
+        hands = sum(len(result['predictions'][0]) for result in results())
+        return time.perf_counter() - start, hands
+
+    return run
+
+
+def one_by_one(inferencer: Any, images: list[np.ndarray], **options: Any) -> Contender:
+    next(inferencer(images[0], **options))
+    return timed(lambda: (next(inferencer(image, **options)) for image in images))
+
+
+def mediapipe(python: str, path: Path, **options: Any) -> Contender:
+    command = [python, Path(__file__).with_name('speed_mediapipe.py'), path, json.dumps(options)]
+    return lambda: json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+
+
+def race(title: str, contenders: dict[str, Contender], count: int, rounds: int) -> None:
+    """Print each one's median over the rounds, and how many times as fast as the first it is."""
+    runs = np.array([[run() for run in contenders.values()] for _ in range(rounds)])
+    medians = np.median(runs, axis=0) / count
+    for name, (seconds, hands) in zip(contenders, medians, strict=True):
+        cells = f'{1000 * seconds:.1f} | {medians[0, 0] / seconds:.2f} | {hands:.2f}'
+        print(f'| {title} | {name} | {cells} |', flush=True)
+
+
+def against_mediapipe(python: str, folder: Path, rounds: int) -> None:
+    ours = HandInferencer()
+    stills = [framed(image, 640, 480) for image in photos(50)]
+    frames = [framed(image, 640, 480) for image in clip_frames(130)]
+    np.save(folder / 'stills.npy', stills)
+    np.save(folder / 'frames.npy', frames)
+    contenders = {
+        'MediaPipe, two hands allowed': mediapipe(python, folder / 'stills.npy'),
+        'bundled, a call for each': one_by_one(ours, stills),
+        'bundled, one list': timed(lambda: ours(stills)),
+    }
+    race('Stills', contenders, len(stills), rounds)
+    for title, hands, options in (('Video', 2, {}), ('Video, one hand', 1, {'max_hands': 1})):
+        contenders = {
+            f'MediaPipe, {hands} allowed': mediapipe(
+                python, folder / 'frames.npy', stills=False, max_hands=hands
+            ),
+            # An iterator is a live stream: each result comes before the next frame is taken.
+            'bundled': timed(lambda options=options: ours(iter(frames), fps=30, **options)),
+        }
+        race(title, contenders, len(frames), rounds)
+
+
+def against_mmpose(folder: Path, rounds: int) -> None:
+    import torch
+    from mmpose.apis import MMPoseInferencer, init_model
+
+    config, weights = str(config_path('hrnet_rhd_stb')), str(folder / 'random.pth')
+    torch.manual_seed(0)
+    state = init_model(config, device='cpu').state_dict()
+    torch.save({'state_dict': state}, weights)
+    # The same backbone and head in MMPose's own estimator, with neither lifter nor side.
+    (folder / 'stock.py').write_text(_STOCK.format(config=config))
+    own = ('backbone.', 'head.')
+    torch.save({'state_dict': {k: state[k] for k in state if k.startswith(own)}}, folder / '2d.pth')
+    stock = MMPoseInferencer(
+        str(folder / 'stock.py'), str(folder / '2d.pth'), device='cpu', det_model='whole_image'
+    )
+    images = photos(8)
+    graph = cached_graph(ModelFiles.of('pose', config, weights))
+    (folder / 'int8.onnx').write_bytes(quantise(graph, images[:2]))
+    contenders = {'MMPoseInferencer, 2D only': one_by_one(stock, images)}
+    box = (0, 0, *images[0].shape[1::-1])
+    for name, model in (('default', (config, weights)), ('int8', (folder / 'int8.onnx',))):
+        ours = HandInferencer(*model)
+        contenders[name] = one_by_one(ours, images, bboxes=box)
+        contenders[f'{name}, `max_looks=1`'] = one_by_one(ours, images, bboxes=box, max_looks=1)
+    race("Paper's network", contenders, len(images), rounds)
+
+
+_STOCK = """
+_base_ = [{config!r}]
+model = dict(
+    _delete_=True,
+    type='TopdownPoseEstimator',
+    data_preprocessor=dict(type='PoseDataPreprocessor', mean=[124] * 3, std=[58] * 3),
+    backbone=_base_.model.backbone,
+    head=_base_.model.head,
+    test_cfg=dict(flip_test=False),
+)
+test_dataloader = dict(dataset=dict(pipeline=[
+    dict(type='LoadImage'),
+    dict(type='GetBBoxCenterScale'),
+    dict(type='TopdownAffine', input_size=(256, 256)),
+    dict(type='PackPoseInputs'),
+]))
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--mediapipe-python', help='a Python that has mediapipe==0.10.14')
+    parser.add_argument('--no-mmpose', action='store_true', help="skip the paper's network")
+    parser.add_argument('--rounds', type=int, default=3)
+    args = parser.parse_args()
+    print('| Job | System | ms a picture | Speed-up | Hands a picture |\n|---|---|---|---|---|')
+    with tempfile.TemporaryDirectory() as folder:
+        if args.mediapipe_python:
+            against_mediapipe(args.mediapipe_python, Path(folder), args.rounds)
+        if not args.no_mmpose:
+            against_mmpose(Path(folder), args.rounds)
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,59 @@
+"""Time whole `mmhandlift predict` commands, small and large, and take their peak memory.
+
+Each writes JSON and drawings. It reads validation/{real_world,hand.mp4} under $MMHANDLIFT_DATA.
+"""
+
+import argparse
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+from speed_inputs import clip_frames, framed, photos, run_command, write_clip
+
+from mmhandlift.media.pictures import write_picture
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--pictures', type=int, default=5000, help='in the large folder')
+    parser.add_argument('--frames', type=int, default=600, help='in the 1080p video')
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def predict(title: str, path: Path, count: int = 1) -> None:
+            words = ('predict', path, '--out-dir', folder / 'out', '--quiet')
+            seconds, peak_mb = run_command(*words, MMHANDLIFT_CACHE=str(folder / 'cache'))
+            rate = f'{count / seconds:.0f}' if count > 1 else ''
+            print(f'| {title} | {seconds:.2f} | {rate} | {peak_mb:.0f} |', flush=True)
+
+        def picture(stem: str, image: np.ndarray) -> Path:
+            write_picture(folder / f'{stem}.jpg', image)
+            return folder / f'{stem}.jpg'
+
+        print('| Job | Seconds | Pictures a second | Peak MB |\n|---|---|---|---|')
+        print('| `--help` | {:.2f} | | {:.0f} |'.format(*run_command('--help')))
+        squares = photos(50)
+        small = [picture(str(n), framed(image, 640, 480)) for n, image in enumerate(squares)]
+        predict('One 640x480 picture, empty cache', small[0])
+        predict('The same again', small[0])
+        eight = picture('eight', cv2.vconcat([cv2.hconcat(squares[:4]), cv2.hconcat(squares[4:8])]))
+        predict('Eight hands in one picture', eight)
+        predict('24 megapixels', picture('large', framed(squares[0], 6000, 4000)))
+        predict('240 megapixels', picture('huge', framed(squares[0], 18960, 12640)))
+        for count in (args.pictures // 10, args.pictures):
+            (many := folder / f'many_{count}').mkdir()
+            for index in range(count):
+                os.link(small[index % len(small)], many / f'{index}.jpg')
+            predict(f'A folder of {count:,} pictures', many, count)
+        frames = (framed(image, 1920, 1080) for image in clip_frames(args.frames))
+        predict(f'{args.frames} frames of 1080p', write_clip(folder / 'a.mp4', frames), args.frames)
+        found = json.loads((folder / 'out' / 'predictions' / 'eight.json').read_text())
+        print(f'{len(found)} of the eight hands were found.')
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,166 @@
+"""Check tracking, smoothing, position and memory with the bundled model.
+
+It renders its own clips, and reads rhd/ and validation/hand.mp4 under $MMHANDLIFT_DATA.
+"""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import video_clips
+from speed_inputs import VALIDATION, clip_frames, framed, run_command, write_clip
+
+from mmhandlift import HandInferencer
+from mmhandlift.geometry import project
+from mmhandlift.media.video import open_video
+from mmhandlift.motion.position import palm_position
+from mmhandlift.skeleton import PALM, bone_length
+from mmhandlift.synth import Scene
+
+Result = dict[str, Any]
+
+
+def play(inferencer: HandInferencer, scenes: Sequence[Scene], **options: Any) -> list[list[Result]]:
+    return [r['predictions'][0] for r in inferencer(video_clips.noisy(scenes), fps=30, **options)]
+
+
+def nearest(hands: list[Result], keypoints_px: np.ndarray, within: float = 0.5) -> Result | None:
+    """The result nearest to true joints, if its mean error is `within` that share of their size."""
+    errors = [np.linalg.norm(hand['keypoints'] - keypoints_px, axis=-1).mean() for hand in hands]
+    if hands and min(errors) < within * np.ptp(keypoints_px, axis=0).max():
+        return hands[int(np.argmin(errors))]
+    return None
+
+
+def real_clip(inferencer: HandInferencer, folder: Path) -> None:
+    list(inferencer(VALIDATION / 'hand.mp4', out_dir=folder))
+    records = json.loads((folder / 'predictions' / 'hand.json').read_text())
+    hands = [hand for record in records for hand in record['instances']]
+    with open_video(folder / 'visualizations' / 'hand.mp4') as clip:
+        drawn = sum(1 for _ in clip.frames)
+    identities, sides = ({hand[key] for hand in hands} for key in ('track_id', 'hand_side'))
+    print(f'| hand.mp4: records, drawn frames, hands | {len(records)}, {drawn}, {len(hands)} |')
+    print(f'| hand.mp4: identities, sides | {len(identities)}, {len(sides)} |')
+
+
+def crossing(inferencer: HandInferencer, seeds: range) -> None:
+    swapped = kept = 0
+    for seed in seeds:
+        scenes = video_clips.crossing(seed)
+        identities = defaultdict(set)
+        for scene, hands in zip(scenes, play(inferencer, scenes), strict=True):
+            # While the hands overlap, a result cannot be said to be of one or the other.
+            if len(scene.hands) == 2 and max(hand.hidden for hand in scene.hands) < 0.05:
+                for index, truth in enumerate(scene.hands):
+                    if hand := nearest(hands, truth.keypoints_px):
+                        identities[index].add(hand['track_id'])
+        swapped += bool(identities[0] & identities[1])
+        kept += len(identities[0]) == len(identities[1]) == 1 and identities[0] != identities[1]
+    print(f'| Crossing: clips with a swap | {swapped} of {len(seeds)} |')
+    print(f'| Crossing: clips in which both hands keep one identity | {kept} of {len(seeds)} |')
+
+
+def leaving(inferencer: HandInferencer, seeds: range) -> None:
+    lingering = []
+    for seed in seeds:
+        scenes = video_clips.leaving(seed)
+        frames = play(inferencer, scenes)
+        if leaver := nearest(frames[0], scenes[0].hands[1].keypoints_px):
+            gone = [h for h, scene in zip(frames, scenes, strict=True) if len(scene.hands) == 1]
+            there = [any(h['track_id'] == leaver['track_id'] for h in hands) for hands in gone]
+            lingering.append(max(np.flatnonzero(there) + 1, default=0))
+    worst = max(lingering, default=np.nan)
+    print(f'| Leaving: frames until dropped, worst of {len(lingering)} clips | {worst} |')
+
+
+def followed(inferencer: HandInferencer, scenes: Sequence[Scene], **options: Any) -> Result | None:
+    """A lone hand's joints after its first third of the clip, unless it was lost in any frame."""
+    pairs = list(zip(play(inferencer, scenes, **options), scenes, strict=True))[len(scenes) // 3 :]
+    hands = [nearest(hands, scene.hands[0].keypoints_px) for hands, scene in pairs]
+    if not all(hands):
+        return None
+    return {key: np.array([hand[key] for hand in hands]) for key in ('keypoints', 'keypoints_3d')}
+
+
+def smoothing(inferencer: HandInferencer, seeds: range) -> None:
+    cuts, lags = [], []
+    for seed in seeds:
+        scenes = video_clips.still(seed)
+        raw, smooth = followed(inferencer, scenes, smooth=False), followed(inferencer, scenes)
+        if raw and smooth:
+            cuts.append(
+                [raw[key].std(axis=0).mean() / smooth[key].std(axis=0).mean() for key in raw]
+            )
+        scenes = video_clips.fast(seed)
+        if smooth := followed(inferencer, scenes):
+            truth = np.array([scene.hands[0].keypoints_px for scene in scenes])
+            count = len(smooth['keypoints'])
+            error, velocity = (
+                truth[-count:] - smooth['keypoints'],
+                np.gradient(truth, axis=0)[-count:],
+            )
+            # A lag of n frames makes an error of n times the velocity, beside any steady error.
+            lags.append(((error - error.mean(axis=0)) * velocity).sum() / (velocity**2).sum())
+    for name, values in zip(('2D', '3D'), np.transpose(cuts), strict=True):
+        cells = f'{np.median(values):.1f}x, {values.min():.1f}x'
+        print(f'| Still hand: cut in {name} jitter, median and worst of {len(cuts)} | {cells} |')
+    print(f'| Fast hand: lag in frames, worst of {len(lags)} | {max(lags):.2f} |')
+
+
+def position(inferencer: HandInferencer) -> None:
+    from mmhandlift.datasets.rhd import RHDDataset
+
+    exact_mm, errors_mm, shares = [], [], []
+    for sample in [*RHDDataset(split='train'), *RHDDataset(split='test')]:
+        joints, camera = sample['joints_cam_mm'][0], sample['intrinsics']
+        # The labelled pixel of the palm is a midpoint in 2D, not the projection of the one in 3D.
+        pixels = project(joints, camera)
+        exact = palm_position(pixels, joints - joints[PALM], camera, np.ones(len(joints)))
+        exact_mm.append(np.linalg.norm(exact - joints[PALM]))
+        [result] = inferencer(
+            sample['img_path'], intrinsics=camera, bone_length=float(bone_length(joints))
+        )
+        if hand := nearest(result['predictions'][0], pixels):
+            errors_mm.append(np.linalg.norm(hand['position'] - joints[PALM]))
+            shares.append(errors_mm[-1] / np.linalg.norm(joints[PALM]))
+    print(
+        f'| Position on RHD from true joints, worst of {len(exact_mm)} | {max(exact_mm):.4f} mm |'
+    )
+    cells = f'{np.median(errors_mm):.0f} mm ({np.median(shares):.0%}), {np.mean(errors_mm):.0f} mm'
+    print(f'| The same from the picture and true bone: median, mean of {len(shares)} | {cells} |')
+
+
+def memory(folder: Path, frames: int) -> None:
+    peaks_mb = []
+    for count in (frames, 10 * frames):
+        clip = write_clip(
+            folder / 'a.mp4', (framed(image, 640, 480) for image in clip_frames(count))
+        )
+        places = ('--out-dir', folder, '--bvh-out-dir', folder, '--csv', folder / 'a.csv')
+        peaks_mb.append(run_command('predict', clip, *places, '--quiet')[1])
+    cells = '{:.0f} MB, {:.0f} MB'.format(*peaks_mb)
+    print(f'| Peak memory for {frames} and {10 * frames} frames, writing every format | {cells} |')
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--clips', type=int, default=10, help='how many of each kind to render')
+    parser.add_argument('--frames', type=int, default=150, help='in the shorter clip for memory')
+    args = parser.parse_args()
+    inferencer = HandInferencer()
+    print('| Check | Result |\n|---|---|')
+    with tempfile.TemporaryDirectory() as folder:
+        real_clip(inferencer, Path(folder))
+        for check in (crossing, leaving, smoothing):
+            check(inferencer, range(args.clips))
+        position(inferencer)
+        memory(Path(folder), args.frames)
+
+
+if __name__ == '__main__':
+    main()
