@@ -98,9 +98,7 @@ def against_mmpose(folder: Path, rounds: int) -> None:
     contenders = {'MMPoseInferencer, 2D only': one_by_one(stock, images)}
     box = (0, 0, *images[0].shape[1::-1])
     for name, model in (('default', (config, weights)), ('int8', (folder / 'int8.onnx',))):
-        ours = HandInferencer(*model)
-        contenders[name] = one_by_one(ours, images, bboxes=box)
-        contenders[f'{name}, `max_looks=1`'] = one_by_one(ours, images, bboxes=box, max_looks=1)
+        contenders[name] = one_by_one(HandInferencer(*model), images, bboxes=box)
     race("Paper's network", contenders, len(images), rounds)
 
 

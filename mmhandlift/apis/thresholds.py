@@ -15,7 +15,8 @@ SAME_HAND_DISTANCE = 0.2
 
 # A hand is looked at again while the crop that its joints ask for differs from the one used.
 #: The most looks at one hand, for a network that sees hands upright and for one that does not.
-MAX_LOOKS_UPRIGHT, MAX_LOOKS_UNTURNED = 3, 2
+#: The first needs joints to turn its crop by. The second, the paper's, is too large to run twice.
+MAX_LOOKS_UPRIGHT, MAX_LOOKS_UNTURNED = 3, 1
 #: As a share of the side.
 MAX_CROP_SHIFT = 0.1
 #: The logarithm of the ratio of the sides.
