@@ -7,6 +7,7 @@ train_size = 192
 
 model = dict(
     type='HandFinder',
+    data_preprocessor=dict(type='CropPreprocessor', equalise=True),
     backbone=dict(_base_.mobilenet, out_indices=(2, 3, 4)),
     neck=dict(type='TopDownNeck', in_channels=(64, 96, 960), channels=(48, 96, 128)),
     channels=48,
@@ -15,20 +16,14 @@ model = dict(
 )
 
 optim_wrapper = _base_.adamw
+_epoch = dict(mix=dict(rendered=2, photos=1), epoch_size=4000)
 train_cfg = dict(
     type='PhasedTrainLoop',
-    phases=[
-        dict(
-            mix=dict(rendered=3, photos=2),
-            epochs=10,
-            epoch_size=8000,
-            cosine=True,
-            warmup_iters=100,
-        )
-    ],
+    val_interval=4,
+    phases=[dict(_epoch, epochs=20, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
 )
 
-_rendered = dict(type='RenderedHandDataset', data_mode=data_mode, assets=_base_.open_assets)
+_rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)
 train_dataloader = dict(
     batch_size=16,
     num_workers=2,
@@ -42,7 +37,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropScene', size=train_size, zoom=(0.5, 1.6), turn=0.25),
-            dict(type='CameraJitter', blur=0.1),
+            dict(type='CameraJitter', blur=0.1, skip=['rendered']),
             dict(type='PackSceneInputs'),
         ],
     ),

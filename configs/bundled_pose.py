@@ -13,6 +13,7 @@ heatmap_codec = dict(
 model = dict(
     type='HandPoseEstimator',
     upright=True,
+    data_preprocessor=dict(type='CropPreprocessor', equalise=True),
     backbone=dict(_base_.mobilenet, out_indices=(1, 2, 3, 4)),
     neck=dict(type='TopDownNeck', in_channels=(32, 64, 96, 960), channels=(32, 64, 128, 192)),
     head=dict(
@@ -38,37 +39,31 @@ model = dict(
     ),
 )
 
-optim_wrapper = dict(
-    optimizer=dict(type='AdamW', lr=2e-3, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
-)
+optim_wrapper = _base_.adamw
+_epoch = dict(mix=dict(rendered=3, photos=1), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
-    phases=[
-        dict(
-            mix=dict(rendered=3, photos=1),
-            epochs=20,
-            epoch_size=16000,
-            cosine=True,
-            warmup_iters=100,
-        )
-    ],
+    val_interval=4,
+    phases=[dict(_epoch, epochs=40, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
 )
 
 # Most crops are upright, as they are once the joints are roughly known.
 framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.25)
+_rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
 train_dataloader = dict(
     batch_size=32,
-    num_workers=0,
+    num_workers=2,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',
         sources=dict(
+            rendered=dict(_rendered, count=10_000_000, seed=0, framing=framing, empty=0.06),
             photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos),
         ),
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropHand', size=input_size, framing=framing, miss=0.15),
-            dict(type='CameraJitter'),
+            dict(type='CameraJitter', skip=['rendered']),
             dict(
                 type='GenerateTarget', encoder=[heatmap_codec, dict(type='ViewpointInvariantPose')]
             ),
@@ -81,13 +76,7 @@ test_dataloader = dict(
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
     dataset=dict(
         type='HandMix',
-        sources=dict(
-            rhd=dict(type='RHDDataset'),
-            real=dict(
-                type='CocoHandDataset',
-                ann_file='$MMHANDLIFT_DATA/validation/real_world/labels.json',
-            ),
-        ),
+        sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropHand', size=input_size, framing=dict(upright=True)),

@@ -15,6 +15,9 @@ model = dict(
     type='HandPoseEstimator',
     backbone=dict(
         type='HRNet',
+        # From scratch, PyTorch's own start learns sooner than MMPose's.
+        init_cfg=None,
+        zero_init_residual=True,
         extra=dict(
             stage1=dict(
                 num_modules=1,

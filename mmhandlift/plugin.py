@@ -7,11 +7,13 @@ import mmhandlift.datasets.coco
 import mmhandlift.datasets.dexter_object
 import mmhandlift.datasets.mix
 import mmhandlift.datasets.mmpose_hands
+import mmhandlift.datasets.rendered
 import mmhandlift.datasets.rhd
 import mmhandlift.datasets.scenes
 import mmhandlift.datasets.stb
 import mmhandlift.datasets.transforms
 import mmhandlift.engine.checkpoints
+import mmhandlift.engine.finder_crop
 import mmhandlift.engine.phases
 import mmhandlift.engine.precision
 import mmhandlift.engine.show

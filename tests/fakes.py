@@ -77,6 +77,14 @@ def write_stb(root, sequences, frames=1, images='images', seed=0):
     return poses
 
 
+def write_dexter_object(root, sequence, label_bytes):
+    folder = root / 'data' / sequence
+    for number in range(1, len(label_bytes.splitlines()) + 1):
+        save_picture(folder / 'color' / f'Color_{number:04d}.bmp', dotted([[325, 249]], 640, 480))
+    (folder / 'annotations').mkdir()
+    (folder / 'annotations' / f'{sequence}3D.txt').write_bytes(label_bytes)
+
+
 def write_coco(folder, count=3, seed=0):
     """Return the JSON's path and its (count, 21, 3) hands. One more picture has no hand."""
     rng = np.random.default_rng(seed)

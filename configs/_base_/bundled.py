@@ -25,5 +25,5 @@ mobilenet = dict(
     ],
 )
 adamw = dict(
-    optimizer=dict(type='AdamW', lr=2e-3, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
+    optimizer=dict(type='AdamW', lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
 )

@@ -1,5 +1,7 @@
 """Augmentation that changes pixels and leaves labels alone."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -21,12 +23,15 @@ class CameraJitter(BaseTransform):
     Args:
         strength: Scales every change of colour.
         blur: The share of pictures that lose resolution.
+        skip: Sources to leave alone, such as renders, which bring their own camera faults.
     """
 
-    def __init__(self, strength: float = 1.0, blur: float = 0.25) -> None:
-        self.strength, self.blur = strength, blur
+    def __init__(self, strength: float = 1.0, blur: float = 0.25, skip: Sequence[str] = ()) -> None:
+        self.strength, self.blur, self.skip = strength, blur, skip
 
     def transform(self, results: Sample) -> Sample:
+        if results.get('dataset_name') in self.skip:
+            return results
         rng, image = sample_rng(), results['img']
         gamma, gain, saturation = np.exp(self.strength * rng.normal(0, (0.25, 0.2, 0.3)))
         balance = np.exp(self.strength * rng.normal(0, 0.07, 3))

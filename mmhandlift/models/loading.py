@@ -8,7 +8,6 @@ from mmengine.model import revert_sync_batchnorm
 from mmpose.registry import MODELS
 from torch import nn
 
-import mmhandlift.plugin  # noqa: F401  (registers the models)
 from mmhandlift.errors import InputError
 from mmhandlift.models.weights import check_fit, read_checkpoint
 

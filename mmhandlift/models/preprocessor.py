@@ -9,6 +9,8 @@ from torch import Tensor
 
 _IMAGENET_MEAN_RGB = (123.675, 116.28, 103.53)
 _IMAGENET_STD_RGB = (58.395, 57.12, 57.375)
+# Keeps the noise of a blank crop from being raised to full contrast.
+_NOISE_LEVELS = 8.0
 
 
 @MODELS.register_module()
@@ -17,13 +19,18 @@ class CropPreprocessor(BaseDataPreprocessor):
 
     Labels stay on the CPU until the model has gathered each kind into one tensor, which saves a
     GPU hundreds of tiny copies a batch.
+
+    Args:
+        equalise: Give every crop the same mean and spread instead, so that a dark hand or a dim
+            room reaches the network with as much contrast as a bright one.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, equalise: bool = False) -> None:
         super().__init__()
+        self.equalise = equalise
         for name, values in dict(mean=_IMAGENET_MEAN_RGB, std=_IMAGENET_STD_RGB).items():
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
 
@@ -33,5 +40,11 @@ class CropPreprocessor(BaseDataPreprocessor):
 
     def normalise(self, crops: Tensor) -> Tensor:
         """Turn (N, 3, H, W) BGR bytes into normalised RGB, laid out channels last for speed."""
-        normalised = (crops.float()[:, [2, 1, 0]] - self.mean) / self.std
+        rgb = crops.float()[:, [2, 1, 0]]
+        if self.equalise:
+            centred = rgb - rgb.mean(dim=(1, 2, 3), keepdim=True)
+            variance = centred.square().mean(dim=(1, 2, 3), keepdim=True)
+            normalised = centred * (variance + _NOISE_LEVELS**2).rsqrt()
+        else:
+            normalised = (rgb - self.mean) / self.std
         return normalised.contiguous(memory_format=torch.channels_last)

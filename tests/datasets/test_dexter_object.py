@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from fakes import save_picture
+from fakes import write_dexter_object
 
 from mmhandlift.datasets.dexter_object import DexterObjectDataset
 from mmhandlift.errors import InputError
@@ -13,14 +13,6 @@ LINES = [
 ]
 
 
-def write(root, data):
-    sequence = root / 'data' / 'Pinch'
-    for number in (1, 2, 3):
-        save_picture(sequence / 'color' / f'Color_{number:04d}.bmp', np.zeros((2, 2, 3), np.uint8))
-    (sequence / 'annotations').mkdir()
-    (sequence / 'annotations' / 'Pinch3D.txt').write_bytes(data)
-
-
 @pytest.mark.parametrize(
     ('top', 'data'),
     [
@@ -29,7 +21,7 @@ def write(root, data):
     ],
 )
 def test_only_usable_fingertips_are_labelled(tmp_path, top, data):
-    write(tmp_path / top, data)
+    write_dexter_object(tmp_path / top, 'Pinch', data)
     dataset = DexterObjectDataset(tmp_path, sequences='Pinch')
     assert [sample['img_path'][-8:] for sample in dataset] == ['0001.bmp', '0003.bmp']
     sample = dataset[0]
@@ -42,6 +34,6 @@ def test_only_usable_fingertips_are_labelled(tmp_path, top, data):
 
 
 def test_a_short_line_is_named(tmp_path):
-    write(tmp_path, f'{LINES[0]}\n1, 2, 3; 4, 5, 6\n'.encode())
+    write_dexter_object(tmp_path, 'Pinch', f'{LINES[0]}\n1, 2, 3; 4, 5, 6\n'.encode())
     with pytest.raises(InputError, match=r'Pinch3D\.txt, line 2'):
         DexterObjectDataset(tmp_path, sequences='Pinch')

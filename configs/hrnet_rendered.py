@@ -1,0 +1,84 @@
+# The paper's four phases in minutes on a CPU: a narrow HRNet on our own renders, with no download.
+_base_ = ['hrnet_rhd_stb.py']
+
+input_size = 64
+heatmap_codec = dict(
+    _base_.heatmap_codec, input_size=(input_size, input_size), heatmap_size=(16, 16), sigma=0.8
+)
+
+model = dict(
+    backbone=dict(
+        extra=dict(
+            stage1=dict(num_blocks=(1,), num_channels=(12,)),
+            **{
+                f'stage{branches}': dict(
+                    num_modules=1,
+                    num_blocks=(1,) * branches,
+                    num_channels=(24, 48, 64, 96)[:branches],
+                )
+                for branches in (2, 3, 4)
+            },
+        )
+    ),
+    head=dict(
+        in_channels=24,
+        loss=dict(_delete_=True, type='HeatmapCrossEntropyLoss'),
+        decoder=heatmap_codec,
+    ),
+    side_head=dict(in_channels=24, joint_channels=24, convs=(32,), channels=64, loss_weight=0.2),
+    lifter=dict(
+        pose_convs=(),
+        pose_hidden=(256, 256),
+        view_convs=(),
+        view_hidden=(256, 256),
+        rotation='6d',
+        joint_loss_weight=1.0,
+    ),
+    label_noise=0.1,
+)
+
+optim_wrapper = dict(optimizer=dict(lr=4e-3, betas=(0.9, 0.95)))
+# Plain renders stand where the paper has RHD, and ones with occluders and camera faults for STB.
+_falling = dict(epochs=1, cosine=True, warmup_iters=20)
+train_cfg = dict(
+    val_interval=2,
+    phases=[
+        dict(trains='2d', mix=dict(plain=1), epochs=1, epoch_size=20_000, warmup_iters=30),
+        dict(_falling, trains='2d', mix=dict(plain=1, hard=1), epoch_size=20_000),
+        dict(_falling, trains='lifter', pictures=False, mix=dict(plain=1), epoch_size=15_000),
+        dict(_falling, trains='lifter', mix=dict(hard=6, plain=1), epoch_size=4000, lr_scale=0.2),
+    ],
+)
+
+_hard = dict(type='RenderedHandDataset', size=input_size, count=100_000)
+_plain = dict(_hard, renderer=dict(occluders=False, faults=False))
+_crop = dict(type='CropHand', size=input_size)
+train_dataloader = dict(
+    batch_size=32,
+    num_workers=1,
+    dataset=dict(
+        sources=dict(_delete_=True, plain=dict(_plain, seed=10), hard=dict(_hard, seed=11)),
+        pipeline=[
+            _crop,
+            dict(type='GenerateTarget', encoder=[heatmap_codec, _base_.pose_codec]),
+            dict(type='PackHandInputs'),
+        ],
+        label_pipeline=[
+            _crop,
+            dict(type='GenerateTarget', encoder=_base_.pose_codec),
+            dict(type='PackHandInputs'),
+        ],
+    ),
+)
+test_dataloader = dict(
+    num_workers=1,
+    dataset=dict(
+        sources=dict(
+            _delete_=True,
+            plain=dict(_plain, seed=12, count=400),
+            hard=dict(_hard, seed=13, count=400),
+        ),
+        pipeline=[dict(type='LoadPicture'), _crop, dict(type='PackHandInputs')],
+    ),
+)
+val_dataloader = test_dataloader

@@ -1,0 +1,75 @@
+"""Hands that are rendered as they are asked for, so that training needs no files."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from mmpose.registry import DATASETS
+
+from mmhandlift.crop import Crop, Framing, joint_boxes
+from mmhandlift.datasets.base import HandDataset, data_path, hand_sample
+from mmhandlift.datasets.transforms import Sample, no_hand
+from mmhandlift.skeleton import SIDES
+from mmhandlift.synth import Renderer
+
+
+@DATASETS.register_module()
+class RenderedHandDataset(HandDataset):
+    """Sample i is a function of `seed` and i alone. Sets with different seeds share no sample.
+
+    A render is already the crop, with its framing folded into the camera, so the pipeline's
+    `CropHand` leaves it as it is.
+
+    Args:
+        count: How many samples there are. It costs nothing to have more than a run will draw.
+        seed: Which set this is.
+        size: The side of a render.
+        framing: Arguments of `Framing`. The default is the paper's crop.
+        empty: The share of crops that hold no hand.
+        renderer: Arguments of the `Renderer`, such as its folders of skins and backgrounds.
+    """
+
+    NAME = 'rendered'
+
+    def __init__(
+        self,
+        count: int,
+        seed: int,
+        size: int,
+        framing: Mapping[str, Any] | None = None,
+        empty: float = 0.0,
+        renderer: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self._count, self.seed, self.size, self.empty = count, seed, size, empty
+        self.framing = Framing(**framing or {})
+        arguments: dict[str, Any] = {
+            key: data_path(value) if isinstance(value, str) else value
+            for key, value in (renderer or {}).items()
+        }
+        self.renderer = Renderer(**arguments)
+        super().__init__(**kwargs)
+
+    def count(self) -> int:
+        return self._count
+
+    def read(self, index: int, with_picture: bool) -> Sample:
+        seed, centre = (self.seed, index), (self.size - 1) / 2
+        sample: Sample = dict(crop=Crop(centre, centre, self.size))
+        if self.per_picture:
+            scene = self.renderer.render_scene(seed, (self.size, self.size))
+            boxes = [joint_boxes(hand.keypoints_px, hand.visible) for hand in scene.hands]
+            return dict(sample, img=scene.image, picture_boxes=np.array(boxes, 'f4').reshape(-1, 4))
+        if with_picture:
+            empty = np.random.default_rng([*seed, 0, 1]).random() < self.empty
+            scene = self.renderer.render_crop(seed, self.size, self.framing, empty=empty)
+            sample['img'] = scene.image
+            if not scene.hands:
+                return sample | no_hand()
+            hand, intrinsics = scene.hands[0], scene.intrinsics
+        else:
+            hand, intrinsics = self.renderer.sample_labels(seed, self.size, self.framing)
+        side = SIDES.index(hand.side)
+        return sample | hand_sample(
+            hand.keypoints_px, hand.visible, hand.joints_cam_mm, side, intrinsics
+        )
