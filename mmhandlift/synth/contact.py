@@ -19,6 +19,7 @@ from mmhandlift.synth.vectors import (
     cross,
     dot,
     kernel,
+    lean_kernel,
     mix,
     put,
     rotate,
@@ -51,7 +52,7 @@ def _may_meet(a: int, b: int) -> bool:
 _PAIRS = np.array([pair for pair in combinations(range(HELD + 1), 2) if _may_meet(*pair)])
 
 
-@kernel
+@lean_kernel
 def nearest_points(one: np.ndarray, i: int, other: np.ndarray, j: int) -> tuple[Vec, Vec]:
     """Where the axes of capsules ``one[i]`` and ``other[j]`` come closest."""
     p, q = row(one, i, 0), row(other, j, 0)
@@ -62,7 +63,7 @@ def nearest_points(one: np.ndarray, i: int, other: np.ndarray, j: int) -> tuple[
     return add(p, u, clamp((uv * t - dot(u, apart)) / uu)), add(q, v, t)
 
 
-@kernel
+@lean_kernel
 def gap(one: np.ndarray, other: np.ndarray) -> float:
     """The least clearance between two sets of capsules in mm, negative where they overlap."""
     least = 1e9
@@ -73,7 +74,7 @@ def gap(one: np.ndarray, other: np.ndarray) -> float:
     return least
 
 
-@kernel
+@lean_kernel
 def fill_capsules(points: np.ndarray, radii: np.ndarray, capsules: np.ndarray) -> None:
     """Write the hand's bones into the first rows of `capsules`."""
     for bone in range(NUM_BONES):
@@ -86,7 +87,7 @@ def fill_capsules(points: np.ndarray, radii: np.ndarray, capsules: np.ndarray) -
         capsules[bone, 6] = radii[bone] * _FIRMNESS
 
 
-@kernel
+@lean_kernel
 def _leverage(
     skeleton: rig.Skeleton,
     motions: np.ndarray,
@@ -135,10 +136,10 @@ def settle(
         capsules[HELD, column] = held[column]
     deepest = 0.0
     for step in range(_STEPS + _SETTLING_STEPS + 1):
-        reaching = touched >= 0 and _STEPS // 2 <= step < _STEPS + 3
+        reaching = touched >= 0 and _STEPS * 2 // 3 <= step < _STEPS + 3
         for hinge in range(THUMB, rig.NUM_ANGLES):
             # The thumb waits, so that it closes over the fingers and not under them.
-            waits = hinge < _FINGERS and (step < _STEPS // 4 or reaching)
+            waits = hinge < _FINGERS and (step < _STEPS // 6 or reaching)
             if step < _STEPS and not waits:
                 most = abs(wanted_deg[hinge] - start_deg[hinge]) / (_STEPS // 2)
                 most *= 0.3 if reaching else 1.0

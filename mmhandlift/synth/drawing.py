@@ -14,7 +14,8 @@ from mmhandlift.synth.lighting import sample_lamps
 from mmhandlift.synth.looks import object_material, sample_outfit
 from mmhandlift.synth.raster import Samples, rasterise, to_screen
 from mmhandlift.synth.scene import Hand, Scene
-from mmhandlift.synth.shading import Light, Material, Mesh
+from mmhandlift.synth.shading import Material, Mesh
+from mmhandlift.synth.shadows import Light, light_wall
 from mmhandlift.synth.staging import Stage
 from mmhandlift.synth.vectors import frame_along
 
@@ -30,14 +31,13 @@ _NO_HANDS = np.zeros(3, np.uint16)
 
 def draw(rng: np.random.Generator, library: Library, stage: Stage) -> Scene:
     """Light and colour a stage. Its looks depend on the generator, and not on any pose."""
-    look_seed = rng.integers(1 << 62)
     lamps = sample_lamps(rng, library.light_probes, stage.room_to_camera)
     softness, wall, wall_gap_mm, wall_shade = rng.uniform((0.8, 0, 70, 0.15), (3.2, 1, 300, 0.5))
     down = stage.room_to_camera[:, 1]
     image = sample_backdrop(rng, library.backgrounds, stage.size, math.atan2(down[0], down[1]))
 
     hands: list[Hand] = []
-    meshes, mask_values = _meshes(np.random.default_rng(look_seed), library, stage, hands)
+    meshes, mask_values = _meshes(rng, library, stage, hands)
     light = _cast_shadows(lamps, softness, [mesh for mesh, _ in meshes], hands)
     if hands and wall < 0.25:
         depth_mm = max(hand.joints_cam_mm[:, 2].max() for hand in hands) + wall_gap_mm
@@ -55,8 +55,7 @@ def draw(rng: np.random.Generator, library: Library, stage: Stage) -> Scene:
     mask, shown = np.zeros((height, width), np.uint8), np.zeros(len(hands) + 1, np.int64)
     for number, ((mesh, material), (screen, box)) in enumerate(zip(meshes, drawn, strict=True)):
         shading.shade(mesh, material, light, screen, number, box, samples, canvas)
-        if mask_values[number].any():
-            values = mask_values[number]
+        if (values := mask_values[number]).any():
             shading.label_pixels(samples, number, mesh.face_hand, values, box, mask, shown)
     shading.composite(canvas, image)
     for index, hand in enumerate(hands):
@@ -94,12 +93,12 @@ def _meshes(
         # Two arms of one build are one person's.
         if id(figure.shape) not in outfits:
             outfits[id(figure.shape)] = sample_outfit(rng, library.skins)
-        outfit = outfits[id(figure.shape)]
+        worn = outfits[id(figure.shape)]
         values = np.zeros(3, np.int64)
         for limb in stage.in_view(figure):
             hands.append(stage.label(figure, limb))
             values[limb.side + 1] = len(hands)
-        meshes.append((figure.mesh(outfit, occluders), outfit.material))
+        meshes.append((figure.mesh(worn, occluders), worn.material))
         mask_values.append(values)
     for thing in stage.things:
         meshes.append((thing.mesh(), object_material(rng)))
@@ -139,7 +138,8 @@ def _shade_wall(
     coarse = [math.ceil(side / 3) for side in stage.size]
     x, y = np.divide(stage.size, coarse)
     to_pixels = np.array([(x, 0, (x - 1) / 2), (0, y, (y - 1) / 2), (0, 0, 1)])
-    lit = shading.wall_light(light, np.linalg.inv(stage.intrinsics) @ to_pixels, depth_mm, *coarse)
+    lit = np.empty(coarse[::-1], np.float32)
+    light_wall(light, np.linalg.inv(stage.intrinsics) @ to_pixels, depth_mm, lit)
     shade = cv2.convertScaleAbs(cv2.blur(lit, (3, 3)), None, 255 * strength, 255 * (1 - strength))
     shade = cv2.cvtColor(cv2.resize(shade, stage.size), cv2.COLOR_GRAY2BGR)
     return cv2.multiply(image, shade, scale=1 / 255)

@@ -10,10 +10,18 @@ from mmhandlift.synth.vectors import log_uniform
 
 _LEVELS = np.arange(256) / 255
 _NOISE_PX = 512
+_DIMMEST = 34
 
 
-def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float) -> np.ndarray:
-    """Blur, dim, add noise and compress, less harshly the fewer pixels a hand spans."""
+def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float, level: float) -> np.ndarray:
+    """Blur, dim, add noise and compress, but never until a hand is lost.
+
+    Args:
+        rng: The source of every choice.
+        image: BGR bytes.
+        hand_px: How many pixels the smallest hand spans.
+        level: The hands' mean brightness, from 0 to 255.
+    """
     small, smeared, soft, dim, noisy, sharp, packed, grey = rng.random(8)
     size = image.shape[1::-1]
     shrunk = small < 0.35 and hand_px > 30
@@ -31,6 +39,7 @@ def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float) -> np.nda
             image, (0, 0), 0.35 + min(hand_px, 200) * 0.011 * rng.random() ** 2
         )
     gain = log_uniform(rng, 0.25, 0.8) if dim < 0.16 else math.exp(rng.normal(0, 0.07))
+    gain = max(gain, min(_DIMMEST / max(level, 1), 2))
     image = cv2.LUT(image, _tone_curve(rng, gain))
     if grey < 0.3:
         colourless = 1.0 if grey < 0.015 else rng.uniform(-0.3, 0.45)
@@ -60,11 +69,12 @@ def _streak(rng: np.random.Generator, length_px: float) -> np.ndarray:
 
 
 def _tone_curve(rng: np.random.Generator, gain: float) -> np.ndarray:
-    gamma, contrast, haze = rng.normal(0, (0.13, 0.3, 0.035))
-    curve = _LEVELS ** math.exp(gamma)
-    curve = curve + (contrast + 0.1) * curve * (1 - curve) * (2 * curve - 1)
-    curve = (curve + max(haze, 0) * (1 - curve))[:, None] * np.exp(rng.normal(0, 0.025, 3))
-    return np.clip(curve * gain * 255 + 0.5, 0, 255).astype(np.uint8)[:, None]
+    gamma, contrast, haze, *balance = rng.standard_normal(6).tolist()
+    curve = _LEVELS ** math.exp(0.13 * gamma)
+    curve += (0.3 * contrast + 0.1) * curve * (1 - curve) * (2 * curve - 1)
+    black = max(0.035 * haze, 0)
+    gains = [[255 * gain * (1 + 0.025 * tint) for tint in balance]]
+    return cv2.convertScaleAbs((curve * (1 - black) + black)[:, None] @ gains)[:, None]
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -19,12 +19,10 @@ from mmhandlift.synth.model import (
     sample_shape,
 )
 from mmhandlift.synth.rig import POINT
-from mmhandlift.synth.shading import Mesh, occlude
-from mmhandlift.synth.vectors import add, clamp, dot, kernel, put, rotate, row
+from mmhandlift.synth.shading import Mesh
+from mmhandlift.synth.shadows import occlude
+from mmhandlift.synth.vectors import add, clamp, dot, kernel, lean_kernel, put, rotate, row
 
-# Indexed by side, these turn the rig's points and motions into that side's.
-_MIRROR_POINTS = np.array([(-1.0, 1, 1), (1, 1, 1)])
-_MIRROR_MOTIONS = np.array([(1.0, -1, -1, 1, -1, 1, 1), (1, 1, 1, 1, 1, 1, 1)])
 _ARM = [[POINT['wrist'], POINT['elbow']], [POINT['elbow'], POINT['shoulder']]]
 
 
@@ -54,17 +52,18 @@ class Limb:
         cls, skeleton: rig.Skeleton, side: int, angles_deg: np.ndarray, held: np.ndarray
     ) -> 'Limb':
         """Pose a side. `held` is as `poses.sample_hand` gives it."""
-        motions, points = np.empty((BONES_A_SIDE, 7)), np.empty_like(skeleton.points)
-        rig.articulate(skeleton, angles_deg, motions, points)
-        mirror = _MIRROR_POINTS[side]
-        wrist = rig.rotation_of(motions, rig.HAND)
-        rotation = mirror[:, None] * np.array([rotate(wrist, tuple(a)) for a in np.eye(3)]).T
-        points *= mirror
-        capsules = np.empty((contact.NUM_BONES, 7))
-        contact.fill_capsules(points, skeleton.radii, capsules)
-        held = move_capsules(held[None], rotation, motions[rig.HAND, 4:] * mirror)[0]
-        axes = rotation @ load_model().hand_frame * (mirror[0], -1, -1)
-        return cls(side, motions * _MIRROR_MOTIONS[side], points, capsules, held, axes)
+        limb = cls(
+            side,
+            np.empty((BONES_A_SIDE, 7)),
+            np.empty_like(skeleton.points),
+            np.empty((contact.NUM_BONES, 7)),
+            held.copy(),
+            load_model().hand_frame.copy(),
+        )
+        rig.articulate(skeleton, angles_deg, limb.motions, limb.points)
+        _follow_wrist(side, limb.motions, limb.points, limb.held, limb.hand_axes)
+        contact.fill_capsules(limb.points, skeleton.radii, limb.capsules)
+        return limb
 
     @property
     def centre(self) -> np.ndarray:
@@ -86,7 +85,7 @@ class Figure:
     shape: np.ndarray
     skeleton: rig.Skeleton
     limbs: tuple[Limb, ...] = ()
-    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
+    rotation: np.ndarray = field(default_factory=np.eye(3).copy)
     shift_mm: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     @classmethod
@@ -179,11 +178,36 @@ class Figure:
         )
 
 
+@kernel
 def move_capsules(capsules: np.ndarray, rotation: np.ndarray, shift_mm: np.ndarray) -> np.ndarray:
     """Turn and then shift ``(N, 7)`` capsules."""
     moved = capsules.copy()
-    moved[:, :6] = (capsules[:, :6].reshape(-1, 3) @ rotation.T + shift_mm).reshape(-1, 6)
+    for capsule in range(len(capsules)):
+        for start in (0, 3):
+            end = row(capsules, capsule, start)
+            for axis in range(3):
+                moved[capsule, start + axis] = dot(row(rotation, axis, 0), end) + shift_mm[axis]
     return moved
+
+
+@lean_kernel
+def _follow_wrist(
+    side: int, motions: np.ndarray, points: np.ndarray, held: np.ndarray, axes: np.ndarray
+) -> None:
+    """Carry the held capsule and the hand's axes along, and mirror all for the left side."""
+    mirror = 1.0 if side else -1.0
+    for start in (0, 3):
+        x, y, z = rig.move(motions, rig.HAND, (held[start], held[start + 1], held[start + 2]))
+        held[start], held[start + 1], held[start + 2] = mirror * x, y, z
+    for column, sign in enumerate((mirror, -1.0, -1.0)):
+        axis = sign * axes[0, column], sign * axes[1, column], sign * axes[2, column]
+        x, y, z = rotate(rig.rotation_of(motions, rig.HAND), axis)
+        axes[0, column], axes[1, column], axes[2, column] = mirror * x, y, z
+    for point in range(len(points)):
+        points[point, 0] *= mirror
+    for hinge in range(len(motions)):
+        for column in (1, 2, 4):
+            motions[hinge, column] *= mirror
 
 
 def _nod(pivot: np.ndarray, pitch: float, yaw: float) -> tuple[float, ...]:
@@ -198,7 +222,7 @@ def _dress(surface: Surface, shape: np.ndarray, outfit: Outfit) -> tuple[np.ndar
     return vertices, cover
 
 
-@kernel
+@lean_kernel
 def _add_shapes(values: np.ndarray, shapes: np.ndarray, weights: np.ndarray) -> None:
     for shape in range(len(shapes)):
         weight = weights[shape]
@@ -230,7 +254,7 @@ def _add_clothes(
     return cover
 
 
-@kernel
+@lean_kernel
 def _place(vertices: np.ndarray, rotation: np.ndarray, shift_mm: np.ndarray) -> None:
     for vertex in range(len(vertices)):
         point = row(vertices, vertex, 0)

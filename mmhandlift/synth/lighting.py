@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from mmhandlift.synth.library import read_probe
+from mmhandlift.synth.shadows import NUM_LAMPS
 from mmhandlift.synth.vectors import direction, log_uniform, pick, turn
 
 # The corners of a tetrahedron, one of them overhead.
@@ -25,16 +26,16 @@ _TO_CAMERA = np.array([0.0, 0.0, -1.0])
 def sample_lamps(
     rng: np.random.Generator, probes: Sequence[Path], room_to_camera: np.ndarray
 ) -> np.ndarray:
-    """``(5, 6)`` lamps in the camera's frame, exposed as a camera roughly would."""
+    """The lamps in the camera's frame, exposed as a camera roughly would."""
     if probes and rng.random() < 0.6:
         lamps = _probe_lamps(pick(rng, probes)).copy()
         lamps[:, :3] = lamps[:, :3] @ (room_to_camera @ turn((0, rng.uniform(0, math.tau), 0))).T
     else:
-        lamps = np.empty((5, 6))
+        lamps = np.empty((NUM_LAMPS, 6))
         lamps[0, :3] = direction(rng.standard_normal(3) + 0.9 * (_TO_CAMERA - room_to_camera[:, 1]))
-        lamps[1:, :3] = _ROOM @ (room_to_camera @ turn(rng.normal(0, (0.4, 3, 0.4)))).T
-        warmth = rng.normal(0, 0.14, (5, 1)) * (-1, 0, 0.8)
-        lamps[:, 3:] = np.exp(rng.normal(0, 0.6, (5, 1)) + warmth)
+        lamps[1:, :3] = _ROOM @ (room_to_camera @ turn(rng.standard_normal(3) * (0.4, 3, 0.4))).T
+        warmth = rng.normal(0, 0.14, (NUM_LAMPS, 1)) * (-1, 0, 0.8)
+        lamps[:, 3:] = np.exp(rng.normal(0, 0.6, (NUM_LAMPS, 1)) + warmth)
         lamps[0, 3:] *= log_uniform(rng, 0.7, 7)
     facing = lamps[:, :3] @ _TO_CAMERA
     reach = ((facing + 1) / 2) ** 2
@@ -58,7 +59,7 @@ def _probe_lamps(path: Path) -> np.ndarray:
     patches = rays @ rays.T > math.cos(math.radians(30))
     key = patches[(patches * light.sum(axis=1)).sum(axis=1).argmax()]
     groups = np.where(key, 0, 1 + (rays @ _ROOM.T).argmax(axis=1))
-    members = [groups == group for group in range(5)]
+    members = [groups == group for group in range(NUM_LAMPS)]
     # A broad lamp spreads its light over 4/3 as much of a sphere as a small one.
     return np.array(
         [

@@ -50,7 +50,7 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
         'head': (*hair, *hair * 1.4, *hair, patterns.HAIR, 8, 0.03),
         'eye': (0.66, 0.68, 0.72, *hair * 0.8, 0.03, 0.03, 0.03, patterns.EYE, 1, 0.2),
     }
-    a, b, c, d, e, slack, volume, phase = rng.random(8)
+    a, b, c, d, e, slack, volume, phase = rng.random(8).tolist()
     sleeve_mm = 5 + 45 * b if a < 0.33 else 50 + 170 * b if a < 0.48 else 290 + 90 * b
     cuts = {
         'arm': (sleeve_mm, 3 + 11 * slack, phase),
@@ -64,42 +64,53 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
     material = Material(
         texture, load_model().details, skin, patterns.tiles(), np.array([cloths[z] for z in ZONES])
     )
-    pitch, yaw = np.clip(rng.normal(0, (0.15, 0.35)), -0.8, 0.8)
+    pitch, yaw = rng.triangular(-0.35, 0, 0.35), rng.triangular(-0.8, 0, 0.8)
     return Outfit(material, np.array([cuts[zone] for zone in ZONES], float), (pitch, yaw))
 
 
 def object_material(rng: np.random.Generator) -> Material:
     """Draw the look of something that is all one zone, and has no skin."""
     cloth = np.array([(*_cloth(rng, 0.3, 2)[:-1], log_uniform(rng, 0.02, 0.5))])
-    details = load_model().details
-    return Material(details, details, np.zeros((5, 4)), patterns.tiles(), cloth)
+    return Material(
+        patterns.mottled_skin(), load_model().details, np.zeros((5, 4)), patterns.tiles(), cloth
+    )
 
 
 def _cloth(rng: np.random.Generator, fewest: float, most: float) -> tuple[float, ...]:
     first, second, third = (any_colour(rng) for _ in range(3))
     if rng.random() < 0.5:
         second, third = first * 0.85, first
-    tile = rng.integers(patterns.PLAIN, patterns.NUM_TILES)
-    return *first, *second, *third, tile, log_uniform(rng, fewest, most), 0.005
+    tile = pick(rng, range(patterns.PLAIN, patterns.NUM_TILES))
+    return (
+        *first.tolist(),
+        *second.tolist(),
+        *third.tolist(),
+        tile,
+        log_uniform(rng, fewest, most),
+        0.005,
+    )
 
 
 def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, np.ndarray]:
     texture = read_skin(path) if path else patterns.mottled_skin()
     back, palm = _hand_colours(path)
     tone = skin_tone(rng)
-    gloss, own, paler, flush, crease, nail, painted = rng.random(7)
-    if path:
-        # Most skins keep their own lightness, and all move some way to a fresh hue.
-        tone = tone * (back.mean() / tone.mean()) ** (own < 0.6)
-        tone += (back - tone) * 0.5 * own
+    gloss, own, paler, flush, crease, nail, painted = rng.random(7).tolist()
     # Palms have little pigment, so they differ from the back most on dark skin.
-    wanted_palm = tone + ((0.6, 0.67, 0.86) - tone) * (0.25 + 0.4 * paler) * (tone.mean() < 0.72)
+    has_pale_palm = palm.mean() > 1.2 * back.mean()
+    if path:
+        # A skin keeps its lightness if its palm depends on it, and all move some way to a new hue.
+        if has_pale_palm:
+            tone = tone * (back.mean() / tone.mean()) ** 0.85
+        tone += (back * tone.mean() / back.mean() - tone) * 0.6 * own
+    wanted_palm = tone + np.maximum((0.58, 0.65, 0.85) - tone, 0) * (0.25 + 0.4 * paler)
     skin = np.empty((5, 4))
     skin[TINT] = *(tone / back), 0.015 + 0.11 * gloss**2
-    skin[PALM] = *(wanted_palm / (palm * tone / back)), 1
+    to_palm = wanted_palm / (palm * tone / back)
+    skin[PALM] = *(to_palm / to_palm.mean() if has_pale_palm else to_palm), 1
     skin[FLUSH] = 0.8, 0.78, 0.96, 0.1 + 0.8 * flush
     skin[CREASE] = 0.5, 0.52, 0.66, (0.15 + 0.6 * crease) if path else (0.35 + 0.55 * crease)
-    skin[NAIL] = *(0.4 * wanted_palm + np.array([0.43, 0.43, 0.54])), 0.3 + 0.6 * nail
+    skin[NAIL] = *(0.65 * wanted_palm + np.array([0.24, 0.24, 0.31])), 0.3 + 0.6 * nail
     if painted < 0.08:
         skin[NAIL] = *pick(rng, (any_colour(rng), (0.15, 0.1, 0.7))), 1
     return texture, skin

@@ -23,7 +23,7 @@ ARCHETYPES = tuple(
 TRAITS = {
     'heavy': (-0.5, 1.0),
     'muscular': (-0.4, 0.8),
-    'thick_fingers': (-0.55, 0.75),
+    'thick_fingers': (-0.3, 1.1),
     'long_fingers': (-0.45, 0.5),
     'thick_wrist': (-0.4, 0.8),
     'thick_forearm': (-0.4, 0.8),

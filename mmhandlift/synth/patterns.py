@@ -15,20 +15,21 @@ NUM_BACKGROUNDS = 64
 _TILE_PX = 128
 # From the palest skin to the darkest, as BGR.
 _SKIN_TONES = np.array(
-    [(196, 206, 236), (160, 180, 224), (128, 156, 204), (92, 122, 172), (62, 84, 128), (42, 52, 76)]
+    [(184, 194, 226), (152, 172, 216), (128, 156, 204), (92, 122, 172), (68, 90, 134), (50, 62, 90)]
 )
+_TONE_SPREAD = np.array([0.045, 0.018, 0.012])
 
 
 def skin_tone(rng: np.random.Generator) -> np.ndarray:
     """A colour of skin in [0, 1], from pink to olive and from pale to dark."""
     whole, part = divmod(rng.beta(1, 1.25) * (len(_SKIN_TONES) - 1), 1)
-    paler, darker = _SKIN_TONES[int(whole) :][:2] / 255
-    return (paler + (darker - paler) * part) * (1 + rng.normal(0, (0.045, 0.018, 0.012)))
+    paler, darker = _SKIN_TONES[int(whole)], _SKIN_TONES[int(whole) + 1]
+    return (paler + (darker - paler) * part) * (1 + rng.standard_normal(3) * _TONE_SPREAD) / 255
 
 
 def any_colour(rng: np.random.Generator) -> np.ndarray:
     """A colour in [0, 1] such as things have: often dull, and sometimes that of skin."""
-    kind, hue, saturation, value = rng.random(4)
+    kind, hue, saturation, value = rng.random(4).tolist()
     if kind < 0.12:
         return skin_tone(rng)
     return np.array(colorsys.hsv_to_rgb(hue, 0.9 * saturation**2, 0.08 + 0.9 * value))

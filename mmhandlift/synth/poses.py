@@ -31,6 +31,7 @@ _THUMB_STATES = {
     'beside': ((10, 15, 0, -8, -12), (45, 30, 28, 8, 25)),
     'relaxed': ((25, 26, 2, -8, -4), (65, 48, 26, 8, 32)),
     'opposed': ((60, 35, 0, -8, 0), (90, 58, 30, 8, 45)),
+    'wrapped': ((55, 28, 22, -8, 20), (85, 48, 55, 8, 65)),
     'across': ((55, 18, 35, -8, 15), (100, 36, 62, 8, 70)),
 }
 # Index to little finger. A sign is listed more often the more it is made.
@@ -45,6 +46,7 @@ _SIGNS = (
 )
 # Spread of each finger when they lie together, and how much more when they are fanned out.
 _TOGETHER_DEG, _FANNED_DEG = np.array([(-4, 0, 3, 6), (22, 2, -16, -38)])
+_CLOSED_DEG = _TOGETHER_DEG * 1.5 - np.array([*rig.SPLAY_DEG.values()]) * 0.85
 _WEBXR_JOINTS = (0, 1, 2, 3, 4, *(joint for joint in range(5, 25) if joint % 5))
 
 
@@ -85,7 +87,7 @@ def sample_hand(
         # The palm hollows as the last fingers close and the thumb comes to meet them.
         cup = (wanted[ANGLE['little_mcp']] + wanted[THUMB] - 30) / 150 + rng.normal(0, 0.15)
         wanted[ANGLE['ring_cup'] : THUMB] = 9 * cup, 16 * cup
-        wanted = np.clip(wanted, LOW_DEG, HIGH_DEG)
+        wanted = np.minimum(np.maximum(wanted, LOW_DEG), HIGH_DEG)
         start = wanted.copy()
         start[THUMB:] = _OPEN
         held = intent.held.copy()
@@ -99,7 +101,7 @@ def sample_hand(
 
 def sample_limbs(rng: np.random.Generator, hanging: bool = False) -> np.ndarray:
     """Draw the angles from the hip to the wrist. A `hanging` arm is at the body's side."""
-    noise = rng.standard_normal(10)
+    noise = rng.standard_normal(10).tolist()
     if hanging:
         swing, lift, elbow = 20 + 30 * noise[0], 16 + 5 * noise[1], abs(35 * noise[2]) + 5
     else:
@@ -111,7 +113,7 @@ def sample_limbs(rng: np.random.Generator, hanging: bool = False) -> np.ndarray:
         *(seated + 12 * noise[5], 6 + 7 * noise[6], seated + abs(15 * noise[7])),
         *(swing, lift, twist, elbow, rng.uniform(-80, 90), 22 * noise[8] - 8, 11 * noise[9] - 3),
     )
-    return np.clip(angles, LOW_DEG[: len(angles)], HIGH_DEG[: len(angles)])
+    return np.minimum(np.maximum(angles, LOW_DEG[: len(angles)]), HIGH_DEG[: len(angles)])
 
 
 def read_captured(path: Path) -> list[np.ndarray]:
@@ -138,9 +140,10 @@ def _digits_of(points: np.ndarray) -> np.ndarray:
     bend = direction(np.cross(first, local[POINT['little_0']] - local[POINT['thumb_1']]))
     angles = [math.atan2(first[2], first[0]), math.acos(first[1])]
     angles += [rig.angle_about(bend, first, second), 0, rig.angle_about(bend, second, third)]
-    bend = np.array([1.0, 0, 0])
-    for _, first, second, third in fingers:
-        angles += [math.atan2(first[2], first[1]), math.asin(first[0])]
+    for (_, first, second, third), splay in zip(fingers, rig.SPLAY_DEG.values(), strict=True):
+        splay = math.radians(splay)
+        bend = np.array([math.cos(splay), math.sin(splay), 0])
+        angles += [rig.angle_about(bend, np.eye(3)[1], first), math.asin(first @ bend) - splay]
         angles += [rig.angle_about(bend, first, second), rig.angle_about(bend, second, third)]
     return np.degrees(angles)
 
@@ -159,7 +162,8 @@ def _digits(rng: np.random.Generator, thumb: str, fingers: np.ndarray, fan: floa
     table = digits[FINGERS - THUMB :].reshape(4, 4)
     table[:, (0, 2, 3)] = fingers
     free = np.clip(1 - fingers[:, 0] / 80, 0, 1)
-    table[:, 1] = _TOGETHER_DEG + (_FANNED_DEG * fan + rng.normal(0, 2.5, 4)) * free
+    spread = _TOGETHER_DEG + _FANNED_DEG * fan + rng.normal(0, 2.5, 4)
+    table[:, 1] = _CLOSED_DEG + (spread - _CLOSED_DEG) * free
     return digits
 
 
@@ -180,13 +184,13 @@ def _sign(rng: np.random.Generator) -> Intent:
     states = pick(rng, _SIGNS)
     closed = [finger for finger, state in enumerate(states) if state in 'ov']
     holds_down = bool(closed) and rng.random() < 0.55
-    thumb = 'opposed' if holds_down else pick(rng, ('out', 'out', 'beside', 'relaxed', 'across'))
+    thumb = 'wrapped' if holds_down else pick(rng, ('out', 'out', 'beside', 'relaxed', 'across'))
     digits = _digits(rng, thumb, _fingers(rng, states), rng.beta(0.7, 0.8))
     if states[:2] == '||' and closed and rng.random() < 0.6:
         digits[ANGLE['middle_spread'] - THUMB] -= rng.uniform(4, 14)
     if not holds_down:
         return Intent(digits)
-    finger = pick(rng, closed[:2]) if closed[0] == 0 else closed[0]
+    finger = pick(rng, closed[:2] + closed[1:2]) if closed[0] < 2 else closed[0]
     return Intent(digits, POINT[f'{rig.DIGITS[finger + 1]}_1'], rng.uniform(0.3, 1))
 
 

@@ -61,16 +61,19 @@ def held_by(rng: np.random.Generator, figure: Figure, limb: Limb) -> list[Prop]:
 
 def worn_by(rng: np.random.Generator, figure: Figure, limb: Limb) -> list[Prop]:
     """Sometimes a ring, and sometimes a watch or a bracelet."""
+    has_ring, has_watch = rng.random() < 0.12, rng.random() < 0.12
+    if not (has_ring or has_watch):
+        return []
     points = figure.to_camera(limb.points)
     palm = figure.rotation @ limb.hand_axes[:, 2]
     radii = figure.skeleton.radii
     worn = []
-    if rng.random() < 0.12:
+    if has_ring:
         base = POINT[pick(rng, ('ring_0', 'ring_0', 'middle_0', 'index_0'))]
         bone = points[base + 1] - points[base]
         size = radii[base] + 1.2, radii[base] + 1.5, rng.uniform(1.5, 3.5)
         worn.append(Prop(CYLINDER, points[base] + 0.68 * bone, frame_along(bone, palm) * size))
-    if rng.random() < 0.12:
+    if has_watch:
         carpus = points[POINT['carpus']]
         frame = frame_along(points[POINT['elbow']] - carpus, palm)
         extents = 2.75 * radii[0], 2.2 * radii[0], rng.uniform(3, 14)

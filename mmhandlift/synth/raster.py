@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmhandlift.synth.vectors import kernel, row
+from mmhandlift.synth.vectors import Vec, kernel, lean_kernel, row
 
 #: Triangles that come nearer to the camera than this are left out.
 NEAR_MM = 25.0
@@ -50,7 +50,17 @@ def to_screen(vertices: np.ndarray, matrix: np.ndarray, perspective: bool) -> np
     return screen
 
 
-@kernel
+@lean_kernel
+def _edge(x1: float, y1: float, x2: float, y2: float) -> Vec:
+    """The least and the greatest x that an edge allows where y is 0, and their slope."""
+    rise = y2 - y1
+    slope = (x2 - x1) / rise if abs(rise) > 1e-6 else 0.0
+    x = x1 - slope * y1
+    # Neighbouring triangles overlap by a hair, so rounding leaves no gap between them.
+    return x - 1e-4 if rise > 1e-6 else -1e18, x + 1e-4 if rise < -1e-6 else 1e18, slope
+
+
+@lean_kernel
 def rasterise(
     screen: np.ndarray,
     faces: np.ndarray,
@@ -70,33 +80,34 @@ def rasterise(
         ax, ay, az = row(screen, faces[face, 0], 0)
         bx, by, bz = row(screen, faces[face, 1], 0)
         cx, cy, cz = row(screen, faces[face, 2], 0)
+        left, right, top, bottom = (
+            min(ax, bx, cx),
+            max(ax, bx, cx),
+            min(ay, by, cy),
+            max(ay, by, cy),
+        )
+        if max(-right, -bottom, left - width + 1, top - height + 1) > 0:
+            continue
         area = (cx - ax) * (by - ay) - (bx - ax) * (cy - ay)
-        if area <= 1e-9 or min(az, bz, cz) <= 0:
+        if min(area - 1e-9, az, bz, cz) <= 0:
             continue
-        x1, x2 = max(math.ceil(min(ax, bx, cx)), 0), min(math.floor(max(ax, bx, cx)) + 1, width)
-        y1, y2 = max(math.ceil(min(ay, by, cy)), 0), min(math.floor(max(ay, by, cy)) + 1, height)
-        if x1 >= x2 or y1 >= y2:
-            continue
-        box_x1, box_y1 = min(box_x1, x1), min(box_y1, y1)
-        box_x2, box_y2 = max(box_x2, x2), max(box_y2, y2)
+        left, right = max(left, 0.0), min(right, width - 1.0)
+        y1, y2 = math.ceil(max(top, 0.0)), int(min(bottom, height - 1.0)) + 1
+        box_x1, box_y1 = min(box_x1, int(left)), min(box_y1, y1)
+        box_x2, box_y2 = max(box_x2, int(right) + 1), max(box_y2, y2)
         owner, bit = mesh << FACE_BITS | face, hand_bits[face_hand[face]]
-        inverse = 1 / area
-        b_dx, c_dx = (ay - cy) * inverse, (by - ay) * inverse
-        b_dy, c_dy = (cx - ax) * inverse, (ax - bx) * inverse
+        z_dx = ((bz - az) * (ay - cy) + (cz - az) * (by - ay)) / area
+        z_dy = ((bz - az) * (cx - ax) + (cz - az) * (ax - bx)) / area
+        ab, bc, ca = _edge(ax, ay, bx, by), _edge(bx, by, cx, cy), _edge(cx, cy, ax, ay)
         for y in range(y1, y2):
-            b_row, c_row = b_dy * (y - ay) - b_dx * ax, c_dy * (y - ay) - c_dx * ax
-            entered = False
-            # Unsigned indices spare each access the check for a negative one.
-            line = np.uint64(y)
-            for x in range(np.uint64(x1), np.uint64(x2)):
-                b, c = b_row + b_dx * np.int64(x), c_row + c_dx * np.int64(x)
-                if min(b, c, 1 - b - c) < -1e-7:
-                    if entered:
-                        break
-                    continue
-                entered = True
-                silhouettes[line, x] |= bit
-                z = az + b * (bz - az) + c * (cz - az)
-                if z > nearness[line, x]:
-                    nearness[line, x], owners[line, x] = z, owner
+            first = max(left, ab[0] + ab[2] * y, bc[0] + bc[2] * y, ca[0] + ca[2] * y)
+            last = min(right, ab[1] + ab[2] * y, bc[1] + bc[2] * y, ca[1] + ca[2] * y)
+            line, x = np.uint64(y), math.ceil(first)
+            z_start = az + z_dy * (y - ay) - z_dx * ax
+            while x <= last:
+                at, z = np.uint64(x), z_start + z_dx * x
+                silhouettes[line, at] |= bit
+                if z > nearness[line, at]:
+                    nearness[line, at], owners[line, at] = z, owner
+                x += 1
     return box_x1, box_y1, box_x2, box_y2

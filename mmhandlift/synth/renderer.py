@@ -140,10 +140,16 @@ class Renderer:
         builds, looks, faults = _generator(seed).spawn(3)
         figures = [_place(Figure.anyone(builds), hand) for hand in hands]
         stage = staging.Stage(size, np.asarray(intrinsics, float), np.eye(3), figures)
-        return self._spoil(faults, draw(looks, self.library, stage), min(size) / 6)
+        # Exposing for the hands would make a clip flicker.
+        return self._spoil(faults, draw(looks, self.library, stage), min(size) / 6, metered=False)
 
-    def _spoil(self, rng: np.random.Generator, scene: Scene, hand_px: float) -> Scene:
-        return replace(scene, image=spoil(rng, scene.image, hand_px)) if self.faults else scene
+    def _spoil(
+        self, rng: np.random.Generator, scene: Scene, hand_px: float, metered: bool = True
+    ) -> Scene:
+        if not self.faults:
+            return scene
+        level = cv2.mean(scene.image, scene.mask)[1] if metered and scene.hands else 100
+        return replace(scene, image=spoil(rng, scene.image, hand_px, level))
 
     def _finish_crop(self, rng: np.random.Generator, scene: Scene) -> Scene:
         scene = self._spoil(rng, scene, 0.65 * len(scene.image))

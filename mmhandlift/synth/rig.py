@@ -20,6 +20,7 @@ from mmhandlift.synth.vectors import (
     direction,
     frame_along,
     kernel,
+    lean_kernel,
     put,
     rotate,
     row,
@@ -82,6 +83,8 @@ HINGES = {
     **_finger('ring', 'ring_cup', (-22, 12)),
     **_finger('little', 'little_cup', (-42, 14)),
 }
+#: How far each finger's plane of bending leans from the hand's axis, so that fists converge.
+SPLAY_DEG = {'index': 0.0, 'middle': 5.0, 'ring': 12.0, 'little': 21.0}
 ANGLES = tuple(HINGES)
 ANGLE = {name: index for index, name in enumerate(ANGLES)}
 NUM_ANGLES = len(ANGLES)
@@ -141,17 +144,17 @@ def angle_about(axis: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
     return math.atan2(np.cross(start, end) @ axis, start @ end - (start @ axis) * (end @ axis))
 
 
-@kernel
+@lean_kernel
 def rotation_of(motions: np.ndarray, index: int) -> Quat:
     return motions[index, 0], motions[index, 1], motions[index, 2], motions[index, 3]
 
 
-@kernel
+@lean_kernel
 def move(motions: np.ndarray, index: int, point: Vec) -> Vec:
     return add(rotate(rotation_of(motions, index), point), row(motions, index, 4), 1.0)
 
 
-@kernel
+@lean_kernel
 def articulate(
     skeleton: Skeleton, angles_deg: np.ndarray, motions: np.ndarray, points: np.ndarray
 ) -> None:

@@ -11,9 +11,9 @@ from mmhandlift.geometry import camera_matrix, project
 from mmhandlift.skeleton import NUM_JOINTS, SIDES
 from mmhandlift.synth import props
 from mmhandlift.synth.contact import gap
-from mmhandlift.synth.figure import Figure, Limb
+from mmhandlift.synth.figure import Figure, Limb, move_capsules
 from mmhandlift.synth.raster import NEAR_MM
-from mmhandlift.synth.rig import POINT
+from mmhandlift.synth.rig import HAND_POINTS, POINT
 from mmhandlift.synth.scene import Hand, in_picture
 from mmhandlift.synth.vectors import direction, frame_along, log_uniform, pick, turn
 
@@ -54,9 +54,9 @@ class Stage:
         """The limbs whose hands may reach into the picture."""
         limbs = []
         for limb in figure.limbs:
-            joints = figure.joints_cam_mm(limb)
-            flesh_px = 25 * self.intrinsics[0, 0] / max(joints[:, 2].min(), NEAR_MM)
-            if self.inside(joints, flesh_px).any():
+            points = figure.to_camera(limb.points[:HAND_POINTS])
+            flesh_px = 25 * self.intrinsics[0, 0] / max(points[0, 2], NEAR_MM)
+            if self.inside(points, flesh_px).any():
                 limbs.append(limb)
         return limbs
 
@@ -71,7 +71,7 @@ def stage_subject(
 ) -> Stage:
     """One arm, with the camera of the crop that `framing` draws round its hand."""
     figure = _facing_camera(rng, captured, log_uniform(rng, 280, 2000))
-    figure = figure.moved(turn(rng.normal(0, (0.08, 0.08, 0))))
+    figure = figure.moved(turn(rng.standard_normal(3) * (0.08, 0.08, 0)))
     # Only the ratio of the crop to the focal length matters, so any long one will do.
     keypoints_px = project(figure.joints_cam_mm(figure.limbs[0]), camera_matrix(1e4, 1e4, 0, 0))
     crop = framing(keypoints_px, _ALL_JOINTS, rng)
@@ -87,11 +87,14 @@ def complete_crop(
 ) -> None:
     """Give the subject a body, and perhaps company."""
     subject = stage.figures[0]
-    if rng.random() < 0.5:
+    centre = subject.to_camera(subject.limbs[0].centre)
+    # A body costs a third of a crop's time, so it is left out unless it would show.
+    behind = centre * (1 + 700 / centre[2])
+    view = np.array([[*centre, *behind, 0.45 * behind[2] * stage.size[0] / stage.intrinsics[0, 0]]])
+    if gap(view, move_capsules(subject.trunk(), subject.rotation, subject.shift_mm)) < 0:
         whole = _with_body(rng, captured, subject)
         if occluders or len(stage.in_view(whole)) == 1:
             stage.figures[0] = whole
-    centre = subject.to_camera(subject.limbs[0].centre)
     if rng.random() < 0.15:
         _add_clutter(rng, stage, centre[2] + rng.uniform(250, 600), 0.6)
     if not occluders:
@@ -123,7 +126,7 @@ def stage_scene(
     width, height = size
     focal = max(size) * log_uniform(rng, 0.6, 1.7)
     intrinsics = camera_matrix(focal, focal, (width - 1) / 2, (height - 1) / 2)
-    stage = Stage(size, intrinsics, turn(rng.normal(0, (0.2, 0, 0.1))))
+    stage = Stage(size, intrinsics, turn(rng.standard_normal(3) * (0.2, 0, 0.1)))
     largest = 0.85 / math.sqrt(max(hands, 1))
     hand_px = min(size) * 0.08 * (largest / 0.08) ** rng.beta(1.2, 1.2)
     distance = max(focal * _HAND_MM / hand_px, 230)
@@ -131,9 +134,12 @@ def stage_scene(
         if not hands:
             break
         figure = _facing_camera(rng, captured, distance * rng.uniform(0.9, 1.25))
-        ray = stage.ray(rng, min(0.35 * hand_px / min(size), 0.4))
+        # People aim cameras at each other, so the hand is mostly on the side away from its body.
+        trunk = figure.to_camera(figure.skeleton.points[POINT['neck']])
+        rays = [stage.ray(rng, 0.35 * hand_px / min(size)) for _ in range(pick(rng, (1, 2, 3)))]
+        ray = min(rays, key=lambda ray: np.abs(ray[:2] + trunk[:2] / distance).sum())
         figure = figure.moved(frame_along(ray, _DOWN))
-        if rng.random() < 0.6 or not _leaves_view(stage, figure):
+        if not (hand_px > min(size) / 5 and _leaves_view(stage, figure)):
             figure = _with_body(rng, captured, figure)
         added = [figure]
         if occluders and hands > 1 and rng.random() < 0.25:
@@ -154,9 +160,9 @@ def stage_scene(
 
 
 def add_belongings(rng: np.random.Generator, stage: Stage) -> None:
-    """Add what each hand in view holds and wears."""
+    """Add what each hand holds and wears."""
     for figure in stage.figures:
-        for limb in stage.in_view(figure):
+        for limb in figure.limbs:
             stage.things += props.held_by(rng, figure, limb) + props.worn_by(rng, figure, limb)
 
 
@@ -218,11 +224,12 @@ def _touching(rng: np.random.Generator, captured: Captured, subject: Figure) -> 
 
 
 def _leaves_view(stage: Stage, arm: Figure) -> bool:
-    """Whether a lone arm's far end is out of the picture, and the camera clear of the arm."""
+    """Whether a lone arm is out of the picture before its shoulder, and clear of the camera."""
+    shoulder = arm.to_camera(arm.limbs[0].points[POINT['shoulder']])
     capsules = arm.body_capsules()
-    return not stage.inside(capsules[1:, 3:6], 0.05 * max(stage.size))[0] and (
-        gap(np.zeros((1, 7)), capsules) > 2 * NEAR_MM
-    )
+    ends = np.array([shoulder, capsules[1, 3:6]])
+    is_clear = gap(np.zeros((1, 7)), capsules) > 2 * NEAR_MM
+    return is_clear and not stage.inside(ends, 0.2 * min(stage.size)).any()
 
 
 def _has_room(stage: Stage, figure: Figure) -> bool:
@@ -248,7 +255,9 @@ def _add_bystander(
         body = body.with_limb(next(body.limb_choices(rng, side, captured, rng.random() < 0.8)))
     for _ in range(6):
         part = pick(rng, ('head', 'head', 'head', 'neck', 'elbow', 'elbow', 'shoulder', 'knee'))
-        rotation = stage.room_to_camera @ turn(rng.normal(0, (0.15, 0.9, 0.1))) * (1, -1, -1)
+        rotation = (
+            stage.room_to_camera @ turn(rng.standard_normal(3) * (0.15, 0.9, 0.1)) * (1, -1, -1)
+        )
         at = rotation @ pick(rng, body.limbs).points[POINT[part]]
         figure = body.moved(rotation, stage.ray(rng, margin) * distance_mm - at)
         if not stage.in_view(figure) and _has_room(stage, figure):

@@ -10,88 +10,97 @@ from typing import Any, TypeVar
 import cv2
 import numba
 import numpy as np
+from numba import float64
 
 Vec = tuple[float, float, float]
 #: x, y, z, w.
 Quat = tuple[float, float, float, float]
 _Function = TypeVar('_Function', bound=Callable[..., Any])
 _Item = TypeVar('_Item')
+_OPTIONS = {'cache': True, 'nogil': True, 'fastmath': True, 'error_model': 'numpy'}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function on first use, and keep the result on disk."""
-    return numba.njit(cache=True, nogil=True, fastmath=True, error_model='numpy')(function)
+    return numba.njit(**_OPTIONS)(function)
 
 
-@kernel
+def lean_kernel(function: _Function) -> _Function:
+    """As `kernel`, for a function that allocates nothing. It is merged into its callers.
+
+    Numba counts references with atomic operations, which would double the cost of a pixel.
+    """
+    return numba.njit(_nrt=False, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+@lean_kernel
 def row(array: np.ndarray, index: int, start: int) -> Vec:
     """Three successive values of an array's row."""
-    return (
-        np.float64(array[index, start]),
-        np.float64(array[index, start + 1]),
-        np.float64(array[index, start + 2]),
-    )  # type: ignore[return-value]
+    # An unsigned index spares each access the check for a negative one.
+    at = np.uint64(index)
+    return float64(array[at, start]), float64(array[at, start + 1]), float64(array[at, start + 2])
 
 
-@kernel
+@lean_kernel
 def put(array: np.ndarray, index: int, a: Vec) -> None:
-    array[index, 0], array[index, 1], array[index, 2] = a
+    at = np.uint64(index)
+    array[at, 0], array[at, 1], array[at, 2] = a
 
 
-@kernel
+@lean_kernel
 def add(a: Vec, b: Vec, times: float) -> Vec:
     """``a + b * times``."""
     return a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times
 
 
-@kernel
+@lean_kernel
 def sub(a: Vec, b: Vec) -> Vec:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@kernel
+@lean_kernel
 def scale(a: Vec, times: float) -> Vec:
     return a[0] * times, a[1] * times, a[2] * times
 
 
-@kernel
+@lean_kernel
 def multiply(a: Vec, b: Vec) -> Vec:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
-@kernel
+@lean_kernel
 def mix(a: Vec, b: Vec, share: float) -> Vec:
     return add(a, sub(b, a), share)
 
 
-@kernel
+@lean_kernel
 def dot(a: Vec, b: Vec) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@lean_kernel
 def cross(a: Vec, b: Vec) -> Vec:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@lean_kernel
 def unit(a: Vec) -> Vec:
     return scale(a, 1 / math.sqrt(dot(a, a) + 1e-18))
 
 
-@kernel
+@lean_kernel
 def clamp(value: float) -> float:
     """Limit to [0, 1]."""
     return min(max(value, 0.0), 1.0)
 
 
-@kernel
+@lean_kernel
 def rotate(q: Quat, a: Vec) -> Vec:
     axis = q[0], q[1], q[2]
     return add(a, cross(axis, add(cross(axis, a), a, q[3])), 2.0)
 
 
-@kernel
+@lean_kernel
 def compose(p: Quat, q: Quat) -> Quat:
     """The rotation by `q` and then by `p`."""
     a, b = (p[0], p[1], p[2]), (q[0], q[1], q[2])

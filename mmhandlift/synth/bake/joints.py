@@ -15,27 +15,27 @@ from mmhandlift.synth.vectors import direction, frame_along
 #: is left to add.
 CALIBRATION = np.array(
     [
-        (-0.7, 8.0, 1.7),  # wrist
-        (1.3, -1.6, 6.7),  # thumb_0
-        (0.3, 3.2, 0.4),  # thumb_1
-        (0.0, -2.3, 1.1),  # thumb_2
-        (-0.2, -4.6, 0.6),  # thumb_3
-        (-1.7, -4.7, 1.6),  # index_0
-        (-0.7, -0.3, 2.1),  # index_1
-        (-0.1, -0.3, 1.2),  # index_2
-        (0.0, -5.0, 0.1),  # index_3
-        (1.0, -4.4, 3.7),  # middle_0
-        (0.6, -0.9, 1.8),  # middle_1
-        (0.5, -2.0, 1.5),  # middle_2
-        (0.7, -5.8, 0.4),  # middle_3
-        (1.4, -4.2, 4.1),  # ring_0
-        (0.3, -0.3, 2.3),  # ring_1
-        (0.4, -0.8, 1.7),  # ring_2
-        (1.3, -5.1, 0.3),  # ring_3
-        (2.1, -3.3, 1.7),  # little_0
-        (0.3, -0.6, 1.5),  # little_1
-        (0.6, -0.2, 1.4),  # little_2
-        (1.4, -3.4, 0.3),  # little_3
+        (-0.9, 7.6, 1.7),  # wrist
+        (2.1, -2.2, 7.5),  # thumb_0
+        (-0.4, 4.0, 0.6),  # thumb_1
+        (-0.1, -2.6, 1.9),  # thumb_2
+        (-0.5, -4.5, 1.0),  # thumb_3
+        (-1.4, -4.6, 1.7),  # index_0
+        (-0.3, -0.1, 2.4),  # index_1
+        (0.1, -0.3, 1.4),  # index_2
+        (0.3, -5.0, 0.2),  # index_3
+        (1.3, -4.2, 3.8),  # middle_0
+        (0.7, -0.9, 2.4),  # middle_1
+        (0.7, -2.0, 1.8),  # middle_2
+        (1.0, -6.0, 0.1),  # middle_3
+        (1.6, -3.8, 4.3),  # ring_0
+        (0.1, -0.5, 2.7),  # ring_1
+        (0.4, -1.1, 2.1),  # ring_2
+        (1.3, -5.5, 0.3),  # ring_3
+        (2.2, -2.6, 2.1),  # little_0
+        (0.1, -0.2, 1.8),  # little_1
+        (0.5, -0.2, 1.1),  # little_2
+        (1.4, -4.1, -0.0),  # little_3
     ]
 )
 _CUBES = (
@@ -153,9 +153,12 @@ def find_hinges(
         first, second, third = map(
             direction, np.diff(uncalibrated[POINT[f'{digit}_0'] :][:4], axis=0)
         )
-        hinge(f'{digit}_mcp', x, y, first)
-        palmwards = direction(np.cross(x, first))
-        hinge(f'{digit}_spread', -palmwards, np.cross(palmwards, x), first)
+        splay = math.radians(rig.SPLAY_DEG[digit])
+        across = x * math.cos(splay) + y * math.sin(splay)
+        hinge(f'{digit}_mcp', across, y, first)
+        palmwards = direction(np.cross(across, first))
+        parallel = np.cross(palmwards, across) * math.cos(splay) + across * math.sin(splay)
+        hinge(f'{digit}_spread', -palmwards, parallel, first)
         bend = hinge(f'{digit}_pip', np.cross(first, palmwards), first, second)
         hinge(f'{digit}_dip', bend, second, third)
     axes, angles = zip(*(hinges[name] for name in rig.ANGLES), strict=True)
