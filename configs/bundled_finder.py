@@ -31,7 +31,7 @@ train_dataloader = dict(
     dataset=dict(
         type='HandMix',
         sources=dict(
-            rendered=dict(_rendered, count=10_000_000, seed=2, size=train_size),
+            rendered=dict(_rendered, count=10_000_000, seed=2, size=train_size, repeats=3),
             photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos, data_mode=data_mode),
         ),
         pipeline=[

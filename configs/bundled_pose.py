@@ -57,7 +57,9 @@ train_dataloader = dict(
     dataset=dict(
         type='HandMix',
         sources=dict(
-            rendered=dict(_rendered, count=10_000_000, seed=0, framing=framing, empty=0.06),
+            rendered=dict(
+                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.06, repeats=3
+            ),
             photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos),
         ),
         pipeline=[

@@ -57,7 +57,11 @@ train_dataloader = dict(
     batch_size=32,
     num_workers=1,
     dataset=dict(
-        sources=dict(_delete_=True, plain=dict(_plain, seed=10), hard=dict(_hard, seed=11)),
+        sources=dict(
+            _delete_=True,
+            plain=dict(_plain, seed=10, repeats=3),
+            hard=dict(_hard, seed=11, repeats=3),
+        ),
         pipeline=[
             _crop,
             dict(type='GenerateTarget', encoder=[heatmap_codec, _base_.pose_codec]),

@@ -135,6 +135,8 @@ class HandDataset(BaseDataset):
 
     METAINFO: ClassVar[dict[str, Any]] = METAINFO
     NAME: ClassVar[str]
+    #: How many times an epoch uses each sample that it draws.
+    repeats = 1
 
     def __init__(self, data_mode: str = 'topdown', pictures: bool = True, **kwargs: Any) -> None:
         if data_mode not in ('topdown', 'bottomup'):

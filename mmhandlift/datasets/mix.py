@@ -135,10 +135,12 @@ class MixSampler(Sampler):
             yield Draw(position, seed, self.with_pictures)
 
     def _draw(self, name: str) -> np.ndarray:
-        span, count = self.dataset.spans[name], self.counts[name]
+        span = self.dataset.spans[name]
+        count = math.ceil(self.counts[name] / self.dataset.sources[name].repeats)
         first_pass, start = divmod(self.epoch * count, len(span))
         passes = [
             np.random.default_rng([self.seed, self.phase, n, span.stop]).permutation(len(span))
             for n in range(first_pass, first_pass + math.ceil((start + count) / len(span)))
         ]
-        return span.start + np.concatenate(passes)[start : start + count]
+        drawn = np.concatenate(passes)[start : start + count]
+        return span.start + np.resize(drawn, self.counts[name])

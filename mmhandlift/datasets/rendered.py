@@ -8,9 +8,11 @@ from mmpose.registry import DATASETS
 
 from mmhandlift.crop import Crop, Framing, joint_boxes
 from mmhandlift.datasets.base import HandDataset, data_path, hand_sample
-from mmhandlift.datasets.transforms import Sample, no_hand
+from mmhandlift.datasets.transforms import Sample, no_hand, sample_rng
 from mmhandlift.skeleton import SIDES
 from mmhandlift.synth import Renderer
+
+_MOST_KEPT = 4096
 
 
 @DATASETS.register_module()
@@ -26,6 +28,8 @@ class RenderedHandDataset(HandDataset):
         size: The side of a render.
         framing: Arguments of `Framing`. The default is the paper's crop.
         empty: The share of crops that hold no hand.
+        repeats: Use each render this many times in its epoch, mirrored and zoomed a little at
+            random. It saves time where one process both renders and trains.
         renderer: Arguments of the `Renderer`, such as its folders of skins and backgrounds.
     """
 
@@ -38,10 +42,13 @@ class RenderedHandDataset(HandDataset):
         size: int,
         framing: Mapping[str, Any] | None = None,
         empty: float = 0.0,
+        repeats: int = 1,
         renderer: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         self._count, self.seed, self.size, self.empty = count, seed, size, empty
+        self.repeats = repeats
+        self._recent: dict[int, Sample] = {}
         self.framing = Framing(**framing or {})
         arguments: dict[str, Any] = {
             key: data_path(value) if isinstance(value, str) else value
@@ -54,12 +61,24 @@ class RenderedHandDataset(HandDataset):
         return self._count
 
     def read(self, index: int, with_picture: bool) -> Sample:
-        seed, centre = (self.seed, index), (self.size - 1) / 2
-        sample: Sample = dict(crop=Crop(centre, centre, self.size))
+        centre = (self.size - 1) / 2
+        if self.repeats == 1 or not with_picture:
+            return dict(self._render(index, with_picture), crop=Crop(centre, centre, self.size))
+        if index not in self._recent:
+            self._recent[index] = self._render(index, with_picture)
+            if len(self._recent) > _MOST_KEPT:
+                del self._recent[next(iter(self._recent))]
+        rng = sample_rng()
+        side = self.size * rng.uniform(0.88, 1)
+        x, y = centre + rng.uniform(-0.5, 0.5, 2) * (self.size - side)
+        return dict(self._recent[index], crop=Crop(x, y, side, mirrored=bool(rng.integers(2))))
+
+    def _render(self, index: int, with_picture: bool) -> Sample:
+        seed, sample = (self.seed, index), {}
         if self.per_picture:
             scene = self.renderer.render_scene(seed, (self.size, self.size))
             boxes = [joint_boxes(hand.keypoints_px, hand.visible) for hand in scene.hands]
-            return dict(sample, img=scene.image, picture_boxes=np.array(boxes, 'f4').reshape(-1, 4))
+            return dict(img=scene.image, picture_boxes=np.array(boxes, 'f4').reshape(-1, 4))
         if with_picture:
             empty = np.random.default_rng([*seed, 0, 1]).random() < self.empty
             scene = self.renderer.render_crop(seed, self.size, self.framing, empty=empty)

@@ -6,7 +6,10 @@ import pytest
 from mmhandlift.datasets.mix import MixSampler
 from mmhandlift.errors import InputError
 
-DATASET = SimpleNamespace(spans=dict(rhd=range(410), stb=range(410, 710)))
+DATASET = SimpleNamespace(
+    spans=dict(rhd=range(410), stb=range(410, 710), echoed=range(710, 1000)),
+    sources={name: SimpleNamespace(repeats=n) for name, n in dict(rhd=1, stb=1, echoed=3).items()},
+)
 
 
 def draw(mix, rank=0, world_size=1, seed=0, **plan):
@@ -31,6 +34,14 @@ def test_a_source_is_used_up_before_it_repeats():
     draws = [d for epoch in range(8) for d in draw(dict(stb=6, rhd=1), epoch=epoch)]
     from_rhd = [d.position for d in draws if d.position < 410]
     assert len(set(from_rhd)) == len(from_rhd) == 400
+
+
+def test_a_source_with_repeats_gives_each_draw_that_often_and_new_ones_next_epoch():
+    first, second = (
+        Counter(d.position for d in draw(dict(echoed=1), size=30, epoch=e)) for e in (0, 1)
+    )
+    assert list(first.values()) == [3] * 10
+    assert not first.keys() & second.keys()
 
 
 def test_the_order_follows_from_seed_phase_and_epoch():

@@ -35,6 +35,14 @@ def test_a_render_is_its_own_crop_and_has_the_same_labels_without_its_picture():
         np.testing.assert_array_equal(labels['joints_cam_mm'], sample['joints_cam_mm'])
 
 
+def test_repeats_share_one_render_and_differ_in_their_crop():
+    dataset = RenderedHandDataset(count=1, seed=0, size=32, repeats=3)
+    np.random.seed(0)
+    first, second = dataset[0], dataset[0]
+    assert first['img'] is second['img']
+    assert first['crop'] != second['crop']
+
+
 def test_a_written_set_loads_with_our_reader(tmp_path):
     write_set(tmp_path / 'set', 6, 0, Renderer(), size=(96, 64))
     dataset = CocoHandDataset(tmp_path / 'set' / 'labels.json')
