@@ -4,6 +4,10 @@ MediaPipe Hands 0.10.14 needs an environment of its own, and sees only files. It
 alone, and is scored as a whole pipeline is: the wrist is left out of `found` and `PCK`, and every
 joint of a missed hand is wrong. A hand is judged if it is wholly in the picture and no more than
 5 % hidden; its own fingers may still cover each other.
+
+A joint's bias is a share of the hand's size. The mean and the median are of its errors in the
+picture, turned upright with the thumb to the right. The 3D fit is the shift along the joint's own
+axes that best explains them, and is what `CALIBRATION` should be moved by.
 """
 
 import argparse
@@ -11,17 +15,21 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 
+from mmhandlift.crop import Crop, Framing
 from mmhandlift.geometry import project
 from mmhandlift.skeleton import to_layout
-from mmhandlift.synth import Scene, rig
+from mmhandlift.synth import Hand, Scene, rig
 from mmhandlift.synth.bake.joints import joint_axes
 from mmhandlift.synth.command import add_folder_arguments, build_renderer
+from mmhandlift.synth.vectors import direction
 
 JUDGE = """
 import json, pathlib, sys
@@ -35,6 +43,20 @@ with mediapipe.solutions.hands.Hands(static_image_mode=True, max_num_hands=2) as
         found.append([[(p.x * width - 0.5, p.y * height - 0.5) for p in h.landmark] for h in hands])
 pathlib.Path(sys.argv[1], 'found.json').write_text(json.dumps(found))
 """
+
+
+class Portrait(Framing):
+    """Twice the paper's crop, since MediaPipe's detector looks for a hand within a picture."""
+
+    def __call__(self, *arguments: Any) -> Crop:
+        crop = super().__call__(*arguments)
+        return replace(crop, side=2 * crop.side)
+
+
+def is_face_on(hand: Hand) -> bool:
+    """Whether the palm or the back is within 35 degrees of facing the camera."""
+    normal = rig.hand_frame(to_layout(hand.joints_cam_mm, 'coco'))[:, 2]
+    return abs(normal @ direction(hand.joints_cam_mm.mean(axis=0))) > np.cos(np.radians(35))
 
 
 def ask(python: Path, scenes: list[Scene]) -> list[np.ndarray]:
@@ -79,15 +101,22 @@ def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: b
         up = up / np.linalg.norm(up)
         side = np.array([-up[1], up[0]])
         flat.append(errors[-1] @ np.column_stack([side * np.sign(side @ across), up]))
-    in_picture = 100 * np.linalg.norm(np.mean(flat, axis=0), axis=1)
+    if len(errors) < 10:
+        print(f'{name}: {len(scenes)} hands, of which too few were found to judge')
+        return
     offsets_mm = fit_offsets(np.array(slopes), np.array(errors))
-    in_space = 100 * np.linalg.norm(offsets_mm, axis=1) / np.mean(lengths)
+    biases = {
+        'mean': np.mean(flat, axis=0),
+        'median': np.median(flat, axis=0),
+        '3D fit': offsets_mm / np.mean(lengths),
+    }
     print(
         f'{name}: {len(scenes)} hands, found {len(errors) / len(scenes):.3f}, '
-        f'PCK {correct / len(scenes):.3f} ({correct / len(errors):.3f} of those found), worst bias '
-        f'{in_picture.max():.1f} % in the picture ({rig.POINTS[in_picture.argmax()]}) and '
-        f'{in_space.max():.1f} % in space ({rig.POINTS[in_space.argmax()]})'
+        f'PCK {correct / len(scenes):.3f} ({correct / len(errors):.3f} of those found)'
     )
+    for kind, bias in biases.items():
+        percent = 100 * np.linalg.norm(bias, axis=1)
+        print(f'    worst {kind} bias {percent.max():.1f} % ({rig.POINTS[percent.argmax()]})')
     if verbose:
         for joint, offset_mm in zip(rig.POINTS, offsets_mm, strict=False):
             print(f'  {joint:9}', *(f'{value:6.1f}' for value in offset_mm), 'mm')
@@ -117,11 +146,14 @@ def main() -> None:
     cv2.setNumThreads(1)
     renderer = build_renderer(args, occluders=False, faults=not args.no_faults)
     for name, render in {
-        'crops, 256 px': lambda index: renderer.render_crop((args.seed, index), 256),
-        'scenes, 640 x 480': lambda index: renderer.render_scene((args.seed, index), (640, 480), 1),
+        'portraits': lambda index: renderer.render_crop((args.seed, index), 256, Portrait()),
+        'scenes': lambda index: renderer.render_scene((args.seed, index), (640, 480), 1),
     }.items():
         scenes = unoccluded(render, args.count)
-        report(name, scenes, ask(args.mediapipe_python, scenes), args.offsets)
+        answers = ask(args.mediapipe_python, scenes)
+        report(name, scenes, answers, args.offsets)
+        flat = [index for index, scene in enumerate(scenes) if is_face_on(scene.hands[0])]
+        report('  face on', [scenes[i] for i in flat], [answers[i] for i in flat], False)
 
 
 if __name__ == '__main__':

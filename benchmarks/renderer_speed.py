@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Callable
 
 import cv2
 
@@ -19,13 +20,14 @@ def main() -> None:
     framing = Framing(upright=True, shift=0.05, zoom=0.1, turn_deg=15)
     for seed in range(600):
         renderer.render_crop((1, seed), 32)
-    for name, call in {
+    calls: dict[str, Callable[[int], object]] = {
         'crops, 128 px': lambda seed: renderer.render_crop(seed, 128, framing),
         'crops, 256 px': lambda seed: renderer.render_crop(seed, 256, framing),
         'empty crops, 128 px': lambda seed: renderer.render_crop(seed, 128, empty=True),
         'scenes, 256 x 192': lambda seed: renderer.render_scene(seed, (256, 192)),
         'labels alone': renderer.sample_labels,
-    }.items():
+    }
+    for name, call in calls.items():
         start = time.process_time()
         for seed in range(args.count):
             call(seed)

@@ -11,7 +11,7 @@ from mmhandlift.synth import shading
 from mmhandlift.synth.backdrop import sample_backdrop
 from mmhandlift.synth.library import Library
 from mmhandlift.synth.lighting import sample_lamps
-from mmhandlift.synth.looks import object_material, sample_outfit
+from mmhandlift.synth.looks import Outfit, object_material, sample_outfit
 from mmhandlift.synth.raster import Samples, rasterise, to_screen
 from mmhandlift.synth.scene import Hand, Scene
 from mmhandlift.synth.shading import Material, Mesh
@@ -26,6 +26,7 @@ _TO_SAMPLES = np.array([(2, 0, 0.5), (0, 2, 0.5), (0, 0, 1)])
 _SHADOW_PX, _SHADOW_MM = 144, 320.0
 # Anything further than this behind a hand, from the lamp, is not in its shadow map.
 _SHADOW_DEPTH_MM = 250.0
+_MIDDLE_SKIN = 0.62
 _NO_HANDS = np.zeros(3, np.uint16)
 
 
@@ -36,8 +37,14 @@ def draw(rng: np.random.Generator, library: Library, stage: Stage) -> Scene:
     down = stage.room_to_camera[:, 1]
     image = sample_backdrop(rng, library.backgrounds, stage.size, math.atan2(down[0], down[1]))
 
-    hands: list[Hand] = []
-    meshes, mask_values = _meshes(rng, library, stage, hands)
+    # Two arms of one build are one person's.
+    builds = {id(figure.shape): None for figure in stage.figures}
+    people = {build: sample_outfit(rng, library.skins) for build in builds}
+    outfits = [people[id(figure.shape)] for figure in stage.figures]
+    if outfits:
+        # A camera exposes in part for the person before it.
+        lamps[:, 3:] *= (_MIDDLE_SKIN / outfits[0].lightness) ** 0.6
+    meshes, mask_values, hands = _meshes(rng, stage, outfits)
     light = _cast_shadows(lamps, softness, [mesh for mesh, _ in meshes], hands)
     if hands and wall < 0.25:
         depth_mm = max(hand.joints_cam_mm[:, 2].max() for hand in hands) + wall_gap_mm
@@ -59,7 +66,7 @@ def draw(rng: np.random.Generator, library: Library, stage: Stage) -> Scene:
             shading.label_pixels(samples, number, mesh.face_hand, values, box, mask, shown)
     shading.composite(canvas, image)
     for index, hand in enumerate(hands):
-        whole = np.count_nonzero(samples.silhouettes & np.uint16(1 << index))
+        whole = cv2.countNonZero(samples.silhouettes & np.uint16(1 << index))
         hand.hidden = float(1 - shown[index + 1] / max(whole, 1))
     return without_unseen(Scene(image, mask, stage.intrinsics, hands))
 
@@ -79,31 +86,22 @@ def without_unseen(scene: Scene) -> Scene:
 
 
 def _meshes(
-    rng: np.random.Generator, library: Library, stage: Stage, hands: list[Hand]
-) -> tuple[list[tuple[Mesh, Material]], list[np.ndarray]]:
-    """Build what is to be drawn, and add the hands in view to `hands`.
-
-    Returns:
-        The meshes with their materials, and for each the mask's value by `Mesh.face_hand`.
-    """
-    meshes, mask_values = [], []
+    rng: np.random.Generator, stage: Stage, outfits: list[Outfit]
+) -> tuple[list[tuple[Mesh, Material]], list[np.ndarray], list[Hand]]:
+    """Meshes with materials, the mask's values by each one's `face_hand`, and the hands."""
+    meshes, mask_values, hands = [], [], []
     occluders = np.array([thing.capsule() for thing in stage.things]).reshape(-1, 7)
-    outfits = {}
-    for figure in stage.figures:
-        # Two arms of one build are one person's.
-        if id(figure.shape) not in outfits:
-            outfits[id(figure.shape)] = sample_outfit(rng, library.skins)
-        worn = outfits[id(figure.shape)]
+    for figure, outfit in zip(stage.figures, outfits, strict=True):
         values = np.zeros(3, np.int64)
         for limb in stage.in_view(figure):
             hands.append(stage.label(figure, limb))
             values[limb.side + 1] = len(hands)
-        meshes.append((figure.mesh(worn, occluders), worn.material))
+        meshes.append((figure.mesh(outfit, occluders), outfit.material))
         mask_values.append(values)
     for thing in stage.things:
         meshes.append((thing.mesh(), object_material(rng)))
         mask_values.append(np.zeros(3, np.int64))
-    return meshes, mask_values
+    return meshes, mask_values, hands
 
 
 def _cast_shadows(

@@ -23,7 +23,7 @@ from mmhandlift.synth.shading import Mesh
 from mmhandlift.synth.shadows import occlude
 from mmhandlift.synth.vectors import add, clamp, dot, kernel, lean_kernel, put, rotate, row
 
-_ARM = [[POINT['wrist'], POINT['elbow']], [POINT['elbow'], POINT['shoulder']]]
+_ARM = np.array([POINT[name] for name in ('wrist', 'elbow', 'elbow', 'shoulder')])
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,12 @@ class Limb:
         _follow_wrist(side, limb.motions, limb.points, limb.held, limb.hand_axes)
         contact.fill_capsules(limb.points, skeleton.radii, limb.capsules)
         return limb
+
+    def arm(self) -> np.ndarray:
+        """Capsules round the forearm and the upper arm."""
+        capsules = np.empty((2, 7))
+        capsules[:, :6], capsules[:, 6] = self.points[_ARM].reshape(2, 6), (28, 45)
+        return capsules
 
     @property
     def centre(self) -> np.ndarray:
@@ -133,14 +139,11 @@ class Figure:
 
     def body_capsules(self) -> np.ndarray:
         """Capsules in the camera's frame round the arms, forearm first, and any trunk and head."""
-        arms = np.empty((len(self.limbs), 2, 7))
-        arms[..., :6] = [limb.points[_ARM].reshape(2, 6) for limb in self.limbs]
-        arms[..., 6] = 28, 45
         if len(self.limbs) == 1:
-            arms[0, 1, 3:6] += (arms[0, 1, 3:6] - arms[0, 1, :3]) * (LONE_ARM_STRETCH - 0.5)
-            capsules = arms[0]
+            capsules = self.limbs[0].arm()
+            capsules[1, 3:6] += (capsules[1, 3:6] - capsules[1, :3]) * (LONE_ARM_STRETCH - 0.5)
         else:
-            capsules = np.concatenate([*arms, self.trunk()])
+            capsules = np.concatenate([*(limb.arm() for limb in self.limbs), self.trunk()])
         return move_capsules(capsules, self.rotation, self.shift_mm)
 
     def mesh(self, outfit: Outfit, occluders: np.ndarray) -> Mesh:

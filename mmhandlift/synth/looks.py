@@ -21,6 +21,7 @@ _HAIR_COLOURS = (
     (0.42, 0.6, 0.72),
     (0.6,) * 3,
 )
+_RED_POLISH = np.array([0.15, 0.1, 0.7])
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,13 @@ class Outfit:
         material: Skin and cloth.
         cuts: For each zone, the inset of its garment's hem, its slack in mm, and its folds' phase.
         head_turn: Pitch and yaw in radians.
+        lightness: Of the skin, from 0 to 1.
     """
 
     material: Material
     cuts: np.ndarray
     head_turn: tuple[float, float]
+    lightness: float
 
 
 def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
@@ -60,12 +63,14 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
         'head': (-18 + 28 * e, 3 + 20 * volume, phase),
         'eye': (0, 0, 0),
     }
-    texture, skin = _skin(rng, pick(rng, skins) if skins else None)
+    texture, skin, tone = _skin(rng, pick(rng, skins) if skins else None)
     material = Material(
         texture, load_model().details, skin, patterns.tiles(), np.array([cloths[z] for z in ZONES])
     )
     pitch, yaw = rng.triangular(-0.35, 0, 0.35), rng.triangular(-0.8, 0, 0.8)
-    return Outfit(material, np.array([cuts[zone] for zone in ZONES], float), (pitch, yaw))
+    return Outfit(
+        material, np.array([cuts[zone] for zone in ZONES], float), (pitch, yaw), tone.mean()
+    )
 
 
 def object_material(rng: np.random.Generator) -> Material:
@@ -91,7 +96,8 @@ def _cloth(rng: np.random.Generator, fewest: float, most: float) -> tuple[float,
     )
 
 
-def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, np.ndarray]:
+def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, ...]:
+    """The texture, the changes to it, and the colour that results on the back of the hand."""
     texture = read_skin(path) if path else patterns.mottled_skin()
     back, palm = _hand_colours(path)
     tone = skin_tone(rng)
@@ -112,8 +118,8 @@ def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, np.n
     skin[CREASE] = 0.5, 0.52, 0.66, (0.15 + 0.6 * crease) if path else (0.35 + 0.55 * crease)
     skin[NAIL] = *(0.65 * wanted_palm + np.array([0.24, 0.24, 0.31])), 0.3 + 0.6 * nail
     if painted < 0.08:
-        skin[NAIL] = *pick(rng, (any_colour(rng), (0.15, 0.1, 0.7))), 1
-    return texture, skin
+        skin[NAIL] = *pick(rng, (any_colour(rng), _RED_POLISH)), 1
+    return texture, skin, tone
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@
 V counts vertices, F triangles and S shapes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 
@@ -114,10 +114,14 @@ class Model:
 
     def skeleton(self, shape: np.ndarray) -> rig.Skeleton:
         """The skeleton of a body with these ``(S,)`` weights."""
-        return self.mean._replace(
-            points=self.mean.points + (shape @ self.point_shapes).reshape(-1, 3),
-            radii=self.mean.radii + shape @ self.radius_shapes,
+        points = self.mean.points + (shape @ self.point_shapes).reshape(-1, 3)
+        # The palm cups about the line that holds its centre, so no bone from there changes length.
+        axes = self.mean.axes.copy()
+        axes[rig.ANGLE['ring_cup'] : rig.THUMB] = direction(
+            points[rig.POINT['middle_0']] - points[rig.POINT['wrist']]
         )
+        radii = self.mean.radii + shape @ self.radius_shapes
+        return rig.Skeleton(points, radii, axes, self.mean.rest_deg)
 
 
 @cache
@@ -125,16 +129,12 @@ def load_model() -> Model:
     """Read the asset, once a process."""
     with np.load(ASSET) as file:
         data = dict(file)
-    faces = data['faces'].astype(np.int32)
+    faces = data['faces'] = data['faces'].astype(np.int32)
     body = Surface(
         normals=rig.vertex_normals(data['vertices'], faces),
-        faces=faces,
         face_zones=data['zones'][faces].max(axis=1),
         face_hand=data['hand'][faces].min(axis=1),
-        **{
-            name: data[name]
-            for name in 'vertices shapes bones weights zones inset_mm hand uv'.split()  # noqa: SIM905
-        },
+        **{field.name: data[field.name] for field in fields(Surface) if field.name in data},
     )
     mean = rig.Skeleton(*(data[name] for name in rig.Skeleton._fields))
     return Model(

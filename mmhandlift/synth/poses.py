@@ -36,7 +36,7 @@ _THUMB_STATES = {
 }
 # Index to little finger. A sign is listed more often the more it is made.
 _SIGNS = (
-    *['||||'] * 7,
+    *['||||'] * 4,
     *['oooo'] * 6,
     *['|ooo'] * 4,
     *['||oo'] * 4,
@@ -89,7 +89,7 @@ def sample_hand(
         wanted[ANGLE['ring_cup'] : THUMB] = 9 * cup, 16 * cup
         wanted = np.minimum(np.maximum(wanted, LOW_DEG), HIGH_DEG)
         start = wanted.copy()
-        start[THUMB:] = _OPEN
+        start[THUMB:] = _START_DEG
         held = intent.held.copy()
         held[:6] = (held[:6].reshape(2, 3) @ frame.T + skeleton.points[POINT['wrist']]).ravel()
         angles, overlap_mm = contact.settle(
@@ -204,6 +204,13 @@ def _relaxed(rng: np.random.Generator) -> Intent:
     return Intent(_digits(rng, thumb, fingers, rng.beta(1.5, 2)))
 
 
+def _open(rng: np.random.Generator) -> Intent:
+    """A hand that waves, shows five or lies flat."""
+    fan = rng.beta(0.8, 0.8)
+    thumb = 'out' if rng.random() < 0.2 + 0.8 * fan else pick(rng, ('beside', 'relaxed'))
+    return Intent(_digits(rng, thumb, _fingers(rng, '||||'), fan))
+
+
 def _free(rng: np.random.Generator) -> Intent:
     """Each finger on its own, with its DIP following its PIP."""
     knuckle, middle = rng.uniform((-20, -5), (85, 105), (4, 2)).T
@@ -235,5 +242,14 @@ def _grasp(rng: np.random.Generator) -> Intent:
     return Intent(digits, held=np.array([*(centre - half), *(centre + half), radius]))
 
 
-_FAMILIES = (*[_sign] * 7, *[_relaxed] * 6, *[_free] * 2, *[_pinch] * 3, *[_grasp] * 2)
-_OPEN = np.array([35, 58, 0, 0, 0, *(a for s in (10, 0, -8, -16) for a in (0, s, 0, 0))], float)
+_FAMILIES = (
+    *[_sign] * 7,
+    *[_relaxed] * 5,
+    *[_open] * 3,
+    *[_free] * 2,
+    *[_pinch] * 3,
+    *[_grasp] * 2,
+)
+_START_DEG = np.array(
+    [35, 58, 0, 0, 0, *(a for s in (10, 0, -8, -16) for a in (0, s, 0, 0))], float
+)

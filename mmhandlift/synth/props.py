@@ -99,7 +99,7 @@ def _unit_mesh(form: tuple[float, float]) -> Mesh:
     x, y = (girth * power(wave(longitude), form[0]) for wave in (np.cos, np.sin))
     vertices = np.stack([x, y, power(np.sin(latitude), form[1])], axis=-1).reshape(-1, 3)
     corners = np.stack([along[:-1], around[:-1]], axis=-1).reshape(-1, 1, 2)
-    corners = (corners + [(0, 0), (0, 1), (1, 1), (0, 0), (1, 1), (1, 0)]).reshape(-1, 3, 2)  # noqa: RUF005
+    corners = np.add(corners, [(0, 0), (0, 1), (1, 1), (0, 0), (1, 1), (1, 0)]).reshape(-1, 3, 2)
     faces = (corners[..., 0] * _AROUND + corners[..., 1] % _AROUND).astype(np.int32)
     uv = np.stack([corners[..., 1] / _AROUND, vertices[faces, 2] / 2 + 0.5], axis=-1)
     ones, zeros = np.ones(len(vertices), np.float32), np.zeros(len(faces), np.uint8)

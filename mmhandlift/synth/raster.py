@@ -107,7 +107,9 @@ def rasterise(
             while x <= last:
                 at, z = np.uint64(x), z_start + z_dx * x
                 silhouettes[line, at] |= bit
-                if z > nearness[line, at]:
-                    nearness[line, at], owners[line, at] = z, owner
+                # Choosing, and not branching, since the outcome cannot be predicted.
+                nearer = z > nearness[line, at]
+                owners[line, at] = owner if nearer else owners[line, at]
+                nearness[line, at] = max(np.float32(z), nearness[line, at])
                 x += 1
     return box_x1, box_y1, box_x2, box_y2

@@ -82,13 +82,16 @@ class Renderer:
                 scene = draw(rng, self.library, stage)
                 first = scene.hands[0] if scene.hands else None
                 shows = first and np.array_equal(first.joints_cam_mm, subject.joints_cam_mm)
-                if first and shows and (first.hidden <= _MOST_HIDDEN or not company):
+                if first and shows and first.hidden <= _MOST_HIDDEN:
                     return self._finish_crop(rng, scene)
 
     def sample_labels(
         self, seed: Seed, size: int = 256, framing: Framing = _PAPER_CROP
     ) -> tuple[Hand, np.ndarray]:
-        """The subject and the intrinsics of `render_crop`, without drawing, so `hidden` is 0."""
+        """The subject and the intrinsics of `render_crop`, without drawing, so `hidden` is 0.
+
+        For the rare seed whose hand is lost behind its own sleeve, `render_crop` draws another.
+        """
         _check_size(size, size)
         stage = staging.stage_subject(_generator(seed), self.library.poses, size, framing)
         return stage.label(stage.figures[0], stage.figures[0].limbs[0]), stage.intrinsics
@@ -137,9 +140,14 @@ class Renderer:
             raise InputError(f'At most {MAX_HANDS} hands can be drawn, not {len(hands)}')
         if intrinsics is None:
             intrinsics = camera_matrix(max(size), max(size), (size[0] - 1) / 2, (size[1] - 1) / 2)
+        intrinsics = np.asarray(intrinsics, float)
+        if intrinsics.shape != (3, 3) or not (intrinsics.diagonal() > 0).all():
+            raise InputError(
+                'The intrinsics must be a 3x3 camera matrix with focal lengths above 0'
+            )
         builds, looks, faults = _generator(seed).spawn(3)
         figures = [_place(Figure.anyone(builds), hand) for hand in hands]
-        stage = staging.Stage(size, np.asarray(intrinsics, float), np.eye(3), figures)
+        stage = staging.Stage(size, intrinsics, np.eye(3), figures)
         # Exposing for the hands would make a clip flicker.
         return self._spoil(faults, draw(looks, self.library, stage), min(size) / 6, metered=False)
 

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import float64
 
 from mmhandlift.synth.vectors import (
     Quat,
@@ -188,7 +189,7 @@ def skin(vertices: np.ndarray, bones: np.ndarray, weights: np.ndarray, motions: 
         first = rotation_of(motions, bones[vertex, 0])
         real, dual, real_w, dual_w = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0, 0.0
         for slot in range(4):
-            bone, weight = bones[vertex, slot], np.float64(weights[vertex, slot])
+            bone, weight = bones[vertex, slot], float64(weights[vertex, slot])
             if weight == 0:
                 break
             q = rotation_of(motions, bone)

@@ -63,6 +63,6 @@ class Placement:
 
 
 def in_picture(points_px: np.ndarray, size: tuple[int, int], margin_px: float = 0.0) -> np.ndarray:
-    """Which of ``(N, 2)`` points lie within a picture of this width and height, or near it."""
+    """Which of ``(N, 2)`` points lie among the pixel centres of a picture of this size, or near."""
     half = np.array(size) / 2 - 0.5
     return (abs(points_px - half) <= half + margin_px).all(axis=1)

@@ -12,6 +12,7 @@ import numpy as np
 from mmhandlift.synth.raster import FACE_BITS, Samples
 from mmhandlift.synth.shadows import NUM_LAMPS, Light, sunlit
 from mmhandlift.synth.vectors import (
+    Index,
     Vec,
     add,
     clamp,
@@ -282,7 +283,7 @@ def _gather(
 
 
 @lean_kernel
-def _blend(values: np.ndarray, i: int, j: int, k: int, shares: Vec) -> Vec:
+def _blend(values: np.ndarray, i: Index, j: Index, k: Index, shares: Vec) -> Vec:
     total = add(scale(row(values, i, 0), shares[0]), row(values, j, 0), shares[1])
     return add(total, row(values, k, 0), shares[2])
 

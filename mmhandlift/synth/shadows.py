@@ -17,7 +17,7 @@ class Light(NamedTuple):
     """The light in the camera's frame.
 
     Attributes:
-        lamps: ``(NUM_LAMPS, 6)`` directions to distant lamps, and their colours. The first casts shadows.
+        lamps: ``(NUM_LAMPS, 6)`` directions and colours of distant lamps. The first casts shadows.
         to_shadows: ``(3 * M, 4)`` matrices from the camera's frame to each shadow map.
         shadows: ``(M, S, S)`` nearness to the first lamp, in mm.
         softness: The penumbra's radius, in texels of a shadow map.

@@ -19,9 +19,10 @@ from mmhandlift.synth.vectors import direction, frame_along, log_uniform, pick, 
 
 Captured = Sequence[np.ndarray]
 _DOWN, _AHEAD = np.eye(3)[1:]
+_CAMERA = np.zeros((1, 7))
 _ALL_JOINTS = np.ones(NUM_JOINTS, bool)
 # About the longer side of the box round a hand in an average pose.
-_HAND_MM = 150.0
+_HAND_MM = 120.0
 
 
 @dataclass
@@ -60,6 +61,13 @@ class Stage:
                 limbs.append(limb)
         return limbs
 
+    def admits(self, figure: Figure) -> bool:
+        """Whether the camera is outside a figure, and any hand that shows is wholly before it."""
+        return gap(_CAMERA, figure.body_capsules()) > 2 * NEAR_MM and all(
+            figure.to_camera(limb.points[:HAND_POINTS])[:, 2].min() > 3 * NEAR_MM
+            for limb in self.in_view(figure)
+        )
+
     def ray(self, rng: np.random.Generator, margin: float = 0.0) -> np.ndarray:
         """A random point at depth 1, this share of the picture or more from its edges."""
         pixel = rng.uniform(margin, 1 - margin, 2) * self.size
@@ -93,14 +101,14 @@ def complete_crop(
     view = np.array([[*centre, *behind, 0.45 * behind[2] * stage.size[0] / stage.intrinsics[0, 0]]])
     if gap(view, move_capsules(subject.trunk(), subject.rotation, subject.shift_mm)) < 0:
         whole = _with_body(rng, captured, subject)
-        if occluders or len(stage.in_view(whole)) == 1:
+        if stage.admits(whole) and (occluders or len(stage.in_view(whole)) == 1):
             stage.figures[0] = whole
     if rng.random() < 0.15:
         _add_clutter(rng, stage, centre[2] + rng.uniform(250, 600), 0.6)
     if not occluders:
         return
     if rng.random() < 0.13:
-        stage.figures += _touching(rng, captured, subject)
+        stage.figures += filter(stage.admits, _touching(rng, captured, subject))
     if rng.random() < 0.07:
         _add_clutter(rng, stage, centre[2] - rng.uniform(110, 160), 0.4)
     add_belongings(rng, stage)
@@ -127,8 +135,8 @@ def stage_scene(
     focal = max(size) * log_uniform(rng, 0.6, 1.7)
     intrinsics = camera_matrix(focal, focal, (width - 1) / 2, (height - 1) / 2)
     stage = Stage(size, intrinsics, turn(rng.standard_normal(3) * (0.2, 0, 0.1)))
-    largest = 0.85 / math.sqrt(max(hands, 1))
-    hand_px = min(size) * 0.08 * (largest / 0.08) ** rng.beta(1.2, 1.2)
+    largest = 1.05 / math.sqrt(max(hands, 1))
+    hand_px = min(size) * 0.08 * (largest / 0.08) ** rng.beta(1.4, 1.1)
     distance = max(focal * _HAND_MM / hand_px, 230)
     for _ in range(12 * hands):
         if not hands:
@@ -167,27 +175,35 @@ def add_belongings(rng: np.random.Generator, stage: Stage) -> None:
 
 
 def _facing_camera(rng: np.random.Generator, captured: Captured, distance_mm: float) -> Figure:
-    """An arm whose hand is on the optical axis, seen from where its body would not be in the way.
+    """An arm whose hand is on the optical axis, seen from where the body is not in the way.
 
     The view of the hand is drawn first and the arm is fitted to it, so that the body does not
     bias which sides of the hand are seen.
     """
-    kind = rng.random()
-    towards = rng.standard_normal(3)
-    if kind < 0.6:
-        towards = towards * 0.42 + (-_AHEAD if kind < 0.36 else _AHEAD)
     figure = Figure.anyone(rng)
     side, hanging = int(rng.integers(2)), rng.random() < 0.15
-    for limb in figure.limb_choices(rng, side, captured, hanging):
-        to_camera = limb.hand_axes @ direction(towards)
+    for attempt, limb in enumerate(figure.limb_choices(rng, side, captured, hanging)):
+        # No arm clears the view from straight behind the wrist.
+        if attempt % 12 == 0:
+            towards = _view_of_hand(rng)
+        to_camera = limb.hand_axes @ towards
         # Cameras are mostly level with people and in front of them.
         likelihood = (1 - 0.75 * abs(to_camera[1])) * (1 if to_camera[2] > -0.2 else 0.5)
-        sight = np.array([[*limb.centre, *(limb.centre + to_camera * distance_mm), 25]])
-        if rng.random() < likelihood and gap(sight, figure.trunk()) > 0:
-            break
+        if rng.random() < likelihood:
+            sight = np.array([[*limb.centre, *(limb.centre + to_camera * distance_mm), 25]])
+            if gap(sight, figure.trunk()) > 0 and gap(sight, limb.arm()) > -15:
+                break
     roll = rng.uniform(-math.pi, math.pi) if rng.random() < 0.12 else rng.normal(0, 0.15)
     rotation = turn(_AHEAD * roll) @ frame_along(-to_camera, -_DOWN).T
     return figure.with_limb(limb).moved(rotation, _AHEAD * distance_mm - rotation @ limb.centre)
+
+
+def _view_of_hand(rng: np.random.Generator) -> np.ndarray:
+    """A direction to the camera among `Limb.hand_axes`: any at all, but mostly palm or back."""
+    kind, towards = rng.random(), rng.standard_normal(3)
+    if kind < 0.6:
+        towards = towards * 0.42 + (-_AHEAD if kind < 0.36 else _AHEAD)
+    return direction(towards)
 
 
 def _with_body(rng: np.random.Generator, captured: Captured, figure: Figure) -> Figure:
@@ -226,21 +242,18 @@ def _touching(rng: np.random.Generator, captured: Captured, subject: Figure) -> 
 def _leaves_view(stage: Stage, arm: Figure) -> bool:
     """Whether a lone arm is out of the picture before its shoulder, and clear of the camera."""
     shoulder = arm.to_camera(arm.limbs[0].points[POINT['shoulder']])
-    capsules = arm.body_capsules()
-    ends = np.array([shoulder, capsules[1, 3:6]])
-    is_clear = gap(np.zeros((1, 7)), capsules) > 2 * NEAR_MM
-    return is_clear and not stage.inside(ends, 0.2 * min(stage.size)).any()
+    ends = np.array([shoulder, arm.body_capsules()[1, 3:6]])
+    return stage.admits(arm) and not stage.inside(ends, 0.2 * min(stage.size)).any()
 
 
 def _has_room(stage: Stage, figure: Figure) -> bool:
     """Whether a newcomer is clear of the camera and of others, and leaves their hands in sight."""
-    body = figure.body_capsules()
-    if gap(np.zeros((1, 7)), body) < 2 * NEAR_MM:
+    if not stage.admits(figure):
         return False
-    whole = np.concatenate([body, *map(figure.hand_capsules, figure.limbs)])
+    whole = np.concatenate([figure.body_capsules(), *map(figure.hand_capsules, figure.limbs)])
     for other in stage.figures:
-        sight = [0, 0, 0, *other.to_camera(other.limbs[0].centre), 0]
-        taken = [other.body_capsules(), *map(other.hand_capsules, other.limbs), [sight]]
+        sight = np.array([[0, 0, 0, *other.to_camera(other.limbs[0].centre), 0]])
+        taken = [other.body_capsules(), *map(other.hand_capsules, other.limbs), sight]
         if gap(whole, np.concatenate(taken)) < 0:
             return False
     return True

@@ -15,9 +15,10 @@ from numba import float64
 Vec = tuple[float, float, float]
 #: x, y, z, w.
 Quat = tuple[float, float, float, float]
+Index = int | np.integer
 _Function = TypeVar('_Function', bound=Callable[..., Any])
 _Item = TypeVar('_Item')
-_OPTIONS = {'cache': True, 'nogil': True, 'fastmath': True, 'error_model': 'numpy'}
+_OPTIONS: dict[str, Any] = {'cache': True, 'nogil': True, 'fastmath': True, 'error_model': 'numpy'}
 
 
 def kernel(function: _Function) -> _Function:
@@ -30,11 +31,16 @@ def lean_kernel(function: _Function) -> _Function:
 
     Numba counts references with atomic operations, which would double the cost of a pixel.
     """
-    return numba.njit(_nrt=False, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = _OPTIONS | {
+        '_nrt': False,
+        'forceinline': True,
+        'no_cfunc_wrapper': True,
+    }
+    return numba.njit(**options)(function)
 
 
 @lean_kernel
-def row(array: np.ndarray, index: int, start: int) -> Vec:
+def row(array: np.ndarray, index: Index, start: int) -> Vec:
     """Three successive values of an array's row."""
     # An unsigned index spares each access the check for a negative one.
     at = np.uint64(index)

@@ -11,31 +11,31 @@ from mmhandlift.synth.rig import ANGLE, DIGITS, POINT, hand_frame
 from mmhandlift.synth.vectors import direction, frame_along
 
 #: From MakeHuman's joints to those that MediaPipe means, as percentages of the distance from the
-#: carpus to the middle fingertip, along `joint_axes`. `benchmarks/renderer_judge.py` prints what
-#: is left to add.
+#: carpus to the middle fingertip (1 % is about 1.8 mm), along `joint_axes`.
+#: `benchmarks/renderer_judge.py --offsets` prints what is left to add.
 CALIBRATION = np.array(
     [
-        (-0.9, 7.6, 1.7),  # wrist
-        (2.1, -2.2, 7.5),  # thumb_0
-        (-0.4, 4.0, 0.6),  # thumb_1
-        (-0.1, -2.6, 1.9),  # thumb_2
-        (-0.5, -4.5, 1.0),  # thumb_3
-        (-1.4, -4.6, 1.7),  # index_0
-        (-0.3, -0.1, 2.4),  # index_1
-        (0.1, -0.3, 1.4),  # index_2
-        (0.3, -5.0, 0.2),  # index_3
-        (1.3, -4.2, 3.8),  # middle_0
-        (0.7, -0.9, 2.4),  # middle_1
-        (0.7, -2.0, 1.8),  # middle_2
-        (1.0, -6.0, 0.1),  # middle_3
-        (1.6, -3.8, 4.3),  # ring_0
-        (0.1, -0.5, 2.7),  # ring_1
-        (0.4, -1.1, 2.1),  # ring_2
-        (1.3, -5.5, 0.3),  # ring_3
-        (2.2, -2.6, 2.1),  # little_0
-        (0.1, -0.2, 1.8),  # little_1
-        (0.5, -0.2, 1.1),  # little_2
-        (1.4, -4.1, -0.0),  # little_3
+        (-0.7, 7.8, 1.6),  # wrist
+        (2.8, -2.4, 8.2),  # thumb_0
+        (-1.6, 4.5, 0.8),  # thumb_1
+        (-0.1, -1.9, 2.1),  # thumb_2
+        (-0.7, -3.9, 0.8),  # thumb_3
+        (-1.2, -4.1, 1.8),  # index_0
+        (-0.3, 0.6, 2.4),  # index_1
+        (0.2, 0.6, 1.6),  # index_2
+        (0.4, -4.0, 0.4),  # index_3
+        (1.4, -3.5, 3.8),  # middle_0
+        (0.7, 0.1, 2.6),  # middle_1
+        (0.5, -1.4, 1.6),  # middle_2
+        (0.7, -5.1, 0.1),  # middle_3
+        (1.5, -3.1, 4.3),  # ring_0
+        (0.3, 0.5, 2.8),  # ring_1
+        (0.1, -0.7, 2.1),  # ring_2
+        (0.6, -5.1, 0.5),  # ring_3
+        (2.0, -2.3, 2.1),  # little_0
+        (0.1, 0.3, 1.6),  # little_1
+        (0.1, 0.0, 1.0),  # little_2
+        (0.4, -3.3, 0.1),  # little_3
     ]
 )
 _CUBES = (
