@@ -54,11 +54,13 @@ def crossing(inferencer: HandInferencer, seeds: range) -> None:
         scenes = video_clips.crossing(seed)
         identities = defaultdict(set)
         for scene, hands in zip(scenes, play(inferencer, scenes), strict=True):
-            # While the hands overlap, a result cannot be said to be of one or the other.
-            if len(scene.hands) == 2 and max(hand.hidden for hand in scene.hands) < 0.05:
-                for index, truth in enumerate(scene.hands):
-                    if hand := nearest(hands, truth.keypoints_px):
-                        identities[index].add(hand['track_id'])
+            for hand in hands:
+                apart = [np.abs(hand['keypoints'] - t.keypoints_px).mean() for t in scene.hands]
+                index = int(np.argmin(apart))
+                # A result is of the nearer hand, unless that one is mostly covered by the other.
+                truth = scene.hands[index]
+                if truth.hidden < 0.5 and nearest([hand], truth.keypoints_px):
+                    identities[index].add(hand['track_id'])
         swapped += bool(identities[0] & identities[1])
         kept += len(identities[0]) == len(identities[1]) == 1 and identities[0] != identities[1]
     print(f'| Crossing: clips with a swap | {swapped} of {len(seeds)} |')

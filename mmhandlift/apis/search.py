@@ -43,22 +43,19 @@ class Search:
 
     def find(self, images: Sequence[np.ndarray]) -> list[list[Hand]]:
         """The hands of each picture, surest first."""
-        return [self.distinct(hands) for hands in self.confirm(images, self.propose(images))]
-
-    def propose(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Each picture's ``(N, 5)`` boxes and scores that deserve a look."""
-        return [boxes[boxes[:, 4] >= self.min_finder_score] for boxes in self.finder(images)]
+        return [self.distinct(hands) for hands in self.confirm(images, self.finder(images))]
 
     def confirm(
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
     ) -> list[list[Hand]]:
-        """The hands that the pose network sees in proposed boxes, surest first."""
+        """The hands that the pose network sees in the finder's likely boxes, surest first."""
+        likely = [rows[rows[:, 4] >= self.min_finder_score] for rows in boxes]
         return [
             sorted(
                 (hand for hand in hands if hand.presence >= thresholds.MIN_PRESENCE),
                 key=lambda hand: -hand.score,
             )
-            for hands in self._in_boxes(images, boxes)
+            for hands in self._in_boxes(images, likely)
         ]
 
     def given(self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[list[Hand]]:

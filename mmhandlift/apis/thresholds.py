@@ -26,10 +26,14 @@ MAX_CROP_TURN_DEG = 25.0
 # Tracking.
 #: The presence down to which a hand that is being followed is kept.
 MIN_PRESENCE_TO_FOLLOW = 0.35
-#: The same for the mean joint score, which is all that a network without presence offers.
-MIN_JOINT_SCORE_TO_FOLLOW = 0.15
 #: The same for the number of joints inside the picture.
 MIN_JOINTS_IN_VIEW = 5
+#: Under this mean joint score, a followed hand is kept only if the finder sees it too. Presence
+#: alone lets a crop cling to the background, and the paper's network has none.
+SURE_JOINT_SCORE = 0.65
+#: The finder's score, and its box's overlap with the hand, from which it does.
+MIN_FINDER_SCORE_TO_FOLLOW = 0.12
+MIN_OVERLAP_TO_FOLLOW = 0.2
 #: The longest that a new hand waits for the finder.
 FINDER_PERIOD_S = 0.2
 #: A found box that overlaps a followed hand by this much, over their union, is that hand.
@@ -40,5 +44,7 @@ MEMORY_S = 0.7
 MAX_MATCH_DISTANCE = 2.0
 #: The distance, in sizes, that being of the other side counts as.
 OTHER_SIDE_DISTANCE = 0.5
+#: The same for having been lost, so that a hand in front is not taken for the one that it hides.
+LOST_DISTANCE = 0.15
 #: How long a settled track must look like the other side before it changes.
 SIDE_PATIENCE_S = 1.0

@@ -112,15 +112,17 @@ class Tracker:
         # The tolerance keeps rounding from adding a frame to the period.
         due = time_s - self._found_s >= thresholds.FINDER_PERIOD_S - 1e-3
         lost = len(hands) < len(self._tracks)
-        if len(hands) == self._search.max_hands or not (due or lost):
+        wanting = (due or lost) and len(hands) != self._search.max_hands
+        if not wanting and all(map(_sure, hands)):
             return hands
         self._found_s = time_s
-        [boxes] = self._search.propose([image])
+        [boxes] = self._search.finder([image])
+        hands = [hand for hand in hands if _sure(hand) or _seconded(hand, boxes)]
         # A hand explains one box only, so that a second hand just behind it is still looked at.
         for hand in hands:
-            overlaps = _overlaps(boxes[:, :4], hand.box)
-            if overlaps.max(initial=0) >= thresholds.FOLLOWED_BOX_OVERLAP:
-                boxes = np.delete(boxes, overlaps.argmax(), axis=0)
+            same = _overlaps(boxes[:, :4], hand.box) >= thresholds.FOLLOWED_BOX_OVERLAP
+            if same.any():
+                boxes = np.delete(boxes, (same * boxes[:, 4]).argmax(), axis=0)
         [new] = self._search.confirm([image], [boxes])
         return self._search.distinct(hands + new)
 
@@ -128,9 +130,12 @@ class Tracker:
         """Pair hands with tracks afresh, since a crop may have slid to the other of two hands."""
         costs = np.empty((len(hands), len(expected)))
         for row, column in np.ndindex(costs.shape):
-            other_side = abs(hands[row].right - self._tracks[column].is_right)
-            distance = hands[row].distance(expected[column])
-            costs[row, column] = distance + thresholds.OTHER_SIDE_DISTANCE * other_side
+            hand, track = hands[row], self._tracks[column]
+            costs[row, column] = (
+                hand.distance(expected[column])
+                + thresholds.OTHER_SIDE_DISTANCE * abs(hand.right - track.is_right)
+                + thresholds.LOST_DISTANCE * (not track.in_view)
+            )
         # Without the cap, a pair that is refused anyway could pull the others apart.
         pairs = linear_sum_assignment(np.minimum(costs, thresholds.MAX_MATCH_DISTANCE))
         return {
@@ -143,10 +148,18 @@ class Tracker:
 def _holds(hand: Hand, image: np.ndarray) -> bool:
     return bool(
         hand.presence >= thresholds.MIN_PRESENCE_TO_FOLLOW
-        and hand.scores.mean() >= thresholds.MIN_JOINT_SCORE_TO_FOLLOW
         and in_picture(hand.keypoints_px, *image.shape[1::-1]).sum()
         >= thresholds.MIN_JOINTS_IN_VIEW
     )
+
+
+def _sure(hand: Hand) -> bool:
+    return bool(hand.scores.mean() >= thresholds.SURE_JOINT_SCORE)
+
+
+def _seconded(hand: Hand, boxes: np.ndarray) -> bool:
+    likely = boxes[boxes[:, 4] >= thresholds.MIN_FINDER_SCORE_TO_FOLLOW, :4]
+    return bool((_overlaps(likely, hand.box) >= thresholds.MIN_OVERLAP_TO_FOLLOW).any())
 
 
 def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 #: The cutoff for a joint at rest. Lower is calmer, and slower to follow a drift.
-REST_CUTOFF_HZ = 0.3
+REST_CUTOFF_HZ = 0.15
 #: What the cutoff gains for each hand size that a joint moves in a second.
-CUTOFF_HZ_PER_SPEED = 8.0
-_SPEED_CUTOFF_HZ = 1.0
+CUTOFF_HZ_PER_SPEED = 4.0
+_SPEED_CUTOFF_HZ = 0.5
 
 
 class OneEuro:

@@ -20,13 +20,15 @@ WIDTH, HEIGHT, CROP = 256, 192, 48
 
 @dataclass
 class TrueHand:
-    """A hand in front of the oracle's camera. `seen_right` and `presence` can mislead."""
+    """A hand in front of the oracle's camera. The fields after `is_right` can mislead."""
 
     joints_mm: np.ndarray
     position_mm: np.ndarray
     is_right: bool
     seen_right: bool
     presence: float = 1.0
+    joint_score: float = 0.9
+    findable: bool = True
 
     @property
     def keypoints(self):
@@ -88,7 +90,9 @@ class Oracle:
         found = np.zeros((len(images), 8, 5), np.float32)
         for image, rows in zip(images, found, strict=True):
             self.searched.append(int(image[0, 0, 2]) - 1)
-            hands = [hand for hand in self.scenes[self.searched[-1]] if hand.in_view]
+            hands = [
+                hand for hand in self.scenes[self.searched[-1]] if hand.in_view and hand.findable
+            ]
             boxes = [[*hand.box, 0.9 - 0.1 * index] for index, hand in enumerate(hands)]
             for row, box in zip(rows, boxes + self.extra_boxes, strict=False):
                 row[:] = box
@@ -120,7 +124,14 @@ class Oracle:
             :: 1 if hand.seen_right == hand.is_right else -1
         ]
         right = 0.95 if hand.seen_right else 0.05
-        return crop.to_crop(keypoints, CROP), np.full(21, 0.9), seen, right, hand.presence, other
+        return (
+            crop.to_crop(keypoints, CROP),
+            np.full(21, hand.joint_score),
+            seen,
+            right,
+            hand.presence,
+            other,
+        )
 
 
 @pytest.fixture

@@ -69,6 +69,14 @@ def test_an_identity_outlasts_a_short_absence_only(oracle, play, absence, identi
     assert ids(play(here + [[]] * absence + here))[-1] == [identity]
 
 
+@pytest.mark.parametrize(
+    ('joint_score', 'findable', 'kept'), [(0.9, False, [0]), (0.3, True, [0]), (0.3, False, [])]
+)
+def test_a_doubtful_hand_needs_the_finder(oracle, play, joint_score, findable, kept):
+    later = oracle.hand(120, joint_score=joint_score, findable=findable)
+    assert ids(play([[oracle.hand(120)]] + [[later]] * 8)) == [[0]] + [kept] * 8
+
+
 def test_a_hand_that_outruns_its_crop_is_found_again_in_that_frame(oracle, play):
     assert ids(play([[oracle.hand(x)] for x in (40, 41, 42, 100, 160, 220)])) == [[0]] * 6
 
