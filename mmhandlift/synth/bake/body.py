@@ -175,7 +175,10 @@ def _simplify(
     triangles = np.concatenate([source.triangles[name] for name in ('body', *_EYES)])
     used = np.unique(triangles[..., 0])
     cell_mm = np.array([_CELL_MM[name] for name in ZONES])[zones[used].astype(int), None]
-    keys = np.column_stack([zones[used], np.floor(mean[used] / cell_mm)])
+    # The insides of the mouth and the eyes lie just behind the face, and must not merge with it.
+    forwards = rig.vertex_normals(mean, triangles[..., 0].astype(np.int32))[used, 2] > 0
+    is_face = forwards & (zones[used] == ZONES.index('head'))
+    keys = np.column_stack([zones[used], is_face, np.floor(mean[used] / cell_mm)])
     cluster = np.zeros(len(mean), int)
     cluster[used] = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
     faces, corners = cluster[triangles[..., 0]], triangles[..., 1]
