@@ -11,8 +11,6 @@ axes that best explains them, and is what `CALIBRATION` should be moved by.
 """
 
 import argparse
-import json
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +20,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from mediapipe_peer import find_hands
 
 from mmhandlift.crop import Crop, Framing
 from mmhandlift.geometry import project
@@ -30,19 +29,6 @@ from mmhandlift.synth import Hand, Scene, rig
 from mmhandlift.synth.bake.joints import joint_axes
 from mmhandlift.synth.command import add_folder_arguments, build_renderer
 from mmhandlift.synth.vectors import direction
-
-JUDGE = """
-import json, pathlib, sys
-import cv2, mediapipe
-found = []
-with mediapipe.solutions.hands.Hands(static_image_mode=True, max_num_hands=2) as model:
-    for path in sorted(pathlib.Path(sys.argv[1]).glob('*.png')):
-        image = cv2.imread(str(path))
-        hands = model.process(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).multi_hand_landmarks or []
-        height, width = image.shape[:2]
-        found.append([[(p.x * width - 0.5, p.y * height - 0.5) for p in h.landmark] for h in hands])
-pathlib.Path(sys.argv[1], 'found.json').write_text(json.dumps(found))
-"""
 
 
 class Portrait(Framing):
@@ -62,13 +48,11 @@ def is_face_on(hand: Hand) -> bool:
 def ask(python: Path, scenes: list[Scene]) -> list[np.ndarray]:
     """MediaPipe's ``(hands, 21, 2)`` points in each picture, wrist first."""
     with tempfile.TemporaryDirectory() as folder:
-        for index, scene in enumerate(scenes):
-            cv2.imwrite(f'{folder}/{index:06}.png', scene.image)
-        done = subprocess.run([python, '-c', JUDGE, folder], capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(f'{python} could not run MediaPipe:\n{done.stderr[-2000:]}')
-        found = json.loads(Path(folder, 'found.json').read_text())
-    return [np.reshape(hands, (-1, 21, 2)) for hands in found]
+        paths = [f'{folder}/{index}.png' for index in range(len(scenes))]
+        for path, scene in zip(paths, scenes, strict=True):
+            cv2.imwrite(path, scene.image)
+        found = find_hands(python, paths)
+    return [np.reshape([hand['keypoints'] for hand in hands], (-1, 21, 2)) for hands in found]
 
 
 def unoccluded(render: Callable[[int], Scene], number: int) -> list[Scene]:

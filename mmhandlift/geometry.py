@@ -25,9 +25,10 @@ def project(points_cam: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     return rays[..., :2] / rays[..., 2:]
 
 
-def in_picture(points_px: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Which of ``(..., 2)`` points fall on a pixel of the picture. NaN does not."""
-    return ((points_px >= -0.5) & (points_px <= (width - 0.5, height - 0.5))).all(axis=-1)
+def in_picture(points_px: np.ndarray, width: int, height: int, margin_px: float = 0) -> np.ndarray:
+    """Which of ``(..., 2)`` points fall on a pixel of the picture, or this near. NaN does not."""
+    half = np.array([width, height]) / 2
+    return (np.abs(points_px + 0.5 - half) <= half + margin_px).all(axis=-1)
 
 
 def normalise(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -60,9 +60,3 @@ class Placement:
     side: str
     position_mm: Sequence[float] | np.ndarray
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
-
-
-def in_picture(points_px: np.ndarray, size: tuple[int, int], margin_px: float = 0.0) -> np.ndarray:
-    """Which of ``(N, 2)`` points lie among the pixel centres of a picture of this size, or near."""
-    half = np.array(size) / 2 - 0.5
-    return (abs(points_px - half) <= half + margin_px).all(axis=1)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mmhandlift.crop import Crop, Framing
-from mmhandlift.geometry import camera_matrix, project
+from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import NUM_JOINTS, SIDES
 from mmhandlift.synth import props
 from mmhandlift.synth.contact import gap
 from mmhandlift.synth.figure import Figure, Limb, move_capsules
 from mmhandlift.synth.raster import NEAR_MM
 from mmhandlift.synth.rig import HAND_POINTS, POINT
-from mmhandlift.synth.scene import Hand, in_picture
+from mmhandlift.synth.scene import Hand
 from mmhandlift.synth.vectors import direction, frame_along, log_uniform, pick, turn
 
 Captured = Sequence[np.ndarray]
@@ -43,7 +43,7 @@ class Stage:
 
     def inside(self, points_cam: np.ndarray, margin_px: float = 0.0) -> np.ndarray:
         """Which of ``(N, 3)`` points fall in the picture."""
-        within = in_picture(project(points_cam, self.intrinsics), self.size, margin_px)
+        within = in_picture(project(points_cam, self.intrinsics), *self.size, margin_px)
         return within & (points_cam[:, 2] > NEAR_MM)
 
     def label(self, figure: Figure, limb: Limb) -> Hand:

@@ -12,10 +12,10 @@ from rich.progress import track
 from mmhandlift import __version__
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_path
-from mmhandlift.geometry import project
+from mmhandlift.geometry import in_picture, project
 from mmhandlift.skeleton import JOINT_NAMES, WRIST_LAYOUTS, to_layout
 from mmhandlift.synth.renderer import Renderer
-from mmhandlift.synth.scene import Scene, in_picture
+from mmhandlift.synth.scene import Scene
 
 FORMAT_VERSION = 1
 _KEYPOINT_NAMES = ['wrist', *(JOINT_NAMES[joint] for joint in WRIST_LAYOUTS['coco'][1:])]
@@ -101,7 +101,7 @@ def _describe_hand(scene: Scene, mask_value: int) -> dict[str, Any]:
     height, width = scene.mask.shape
     joints_cam_mm = to_layout(hand.joints_cam_mm, 'coco').round(4)
     keypoints_px = project(joints_cam_mm, scene.intrinsics).round(4)
-    inside = in_picture(keypoints_px, (width, height))
+    inside = in_picture(keypoints_px, width, height)
     corner, far = np.clip([keypoints_px.min(axis=0), keypoints_px.max(axis=0)], 0, (width, height))
     return {
         'category_id': 1,

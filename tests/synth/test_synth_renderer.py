@@ -36,7 +36,7 @@ def test_labels_project_onto_their_points(scenes):
             zero = np.zeros(3)
             points = cv2.projectPoints(hand.joints_cam_mm, zero, zero, scene.intrinsics, None)[0]
             assert abs(points[:, 0] - hand.keypoints_px).max() < 0.01
-            inside = (points[:, 0] >= 0) & (points[:, 0] <= (width - 1, height - 1))
+            inside = (points[:, 0] >= -0.5) & (points[:, 0] <= (width - 0.5, height - 0.5))
             assert (hand.visible == inside.all(axis=1)).all()
 
 
