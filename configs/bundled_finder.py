@@ -59,4 +59,3 @@ test_dataloader = dict(
 val_dataloader = test_dataloader
 val_evaluator = dict(type='FinderMetric')
 test_evaluator = val_evaluator
-default_hooks = dict(visualization=None)
