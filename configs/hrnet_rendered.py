@@ -37,16 +37,30 @@ model = dict(
     label_noise=0.1,
 )
 
-optim_wrapper = dict(optimizer=dict(lr=4e-3, betas=(0.9, 0.95)))
+optim_wrapper = dict(optimizer=dict(lr=3e-3, betas=(0.9, 0.95)))
 # Plain renders stand where the paper has RHD, and ones with occluders and camera faults for STB.
-_falling = dict(epochs=1, cosine=True, warmup_iters=20)
+_falling = dict(cosine=True, warmup_iters=20)
 train_cfg = dict(
-    val_interval=2,
+    val_interval=5,
     phases=[
-        dict(trains='2d', mix=dict(plain=1), epochs=1, epoch_size=20_000, warmup_iters=30),
-        dict(_falling, trains='2d', mix=dict(plain=1, hard=1), epoch_size=20_000),
-        dict(_falling, trains='lifter', pictures=False, mix=dict(plain=1), epoch_size=15_000),
-        dict(_falling, trains='lifter', mix=dict(hard=6, plain=1), epoch_size=4000, lr_scale=0.2),
+        dict(trains='2d', mix=dict(plain=1), epochs=2, epoch_size=12_000, warmup_iters=30),
+        dict(_falling, trains='2d', mix=dict(plain=1, hard=1), epochs=3, epoch_size=12_000),
+        dict(
+            _falling,
+            trains='lifter',
+            pictures=False,
+            mix=dict(plain=1),
+            epochs=2,
+            epoch_size=12_000,
+        ),
+        dict(
+            _falling,
+            trains='lifter',
+            mix=dict(hard=6, plain=1),
+            epochs=1,
+            epoch_size=8000,
+            lr_scale=0.2,
+        ),
     ],
 )
 
