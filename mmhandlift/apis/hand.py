@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mmhandlift.apis import thresholds
 from mmhandlift.crop import joint_boxes
 
 _MIN_SIZE_PX = 1.0
@@ -46,6 +47,11 @@ class Hand:
         return self.finder_score * self.presence
 
     @property
+    def sure(self) -> bool:
+        """Whether the joints' own scores vouch for it."""
+        return bool(self.scores.mean() >= thresholds.SURE_JOINT_SCORE)
+
+    @property
     def box(self) -> np.ndarray:
         """x1, y1, x2, y2 round the joints."""
         return joint_boxes(self.keypoints_px, np.array(True))
@@ -59,6 +65,16 @@ class Hand:
         """The mean distance between two hands' joints, in sizes of the larger."""
         apart_px = np.linalg.norm(self.keypoints_px - other.keypoints_px, axis=-1).mean()
         return float(apart_px) / max(self.size_px, other.size_px)
+
+    def duplicates(self, other: 'Hand') -> bool:
+        """Whether two sightings are of one hand. Boxes cannot tell: touching hands share theirs."""
+        if self.distance(other) < thresholds.SAME_HAND_DISTANCE:
+            return True
+        if self.sure and other.sure and self.is_right != other.is_right:
+            return False
+        apart_px = np.linalg.norm(self.keypoints_px[:, None] - other.keypoints_px, axis=-1)
+        nearest_px = min(apart_px.min(axis=0).mean(), apart_px.min(axis=1).mean())
+        return bool(nearest_px < thresholds.SAME_PLACE_DISTANCE * max(self.size_px, other.size_px))
 
     def as_side(self, is_right: bool) -> 'Hand':
         """The same sighting, read as a hand of a side that is known."""

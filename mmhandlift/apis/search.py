@@ -71,13 +71,10 @@ class Search:
         return self._settle([_Lead(image, self._crop(h), h.finder_score) for h in expected])
 
     def distinct(self, hands: Iterable[Hand]) -> list[Hand]:
-        """Keep the first of each set of duplicates.
-
-        They are told by their joints, as the boxes of two hands that touch can be all but equal.
-        """
+        """Keep the first of each set of duplicates."""
         kept: list[Hand] = []
         for hand in hands:
-            if all(hand.distance(other) >= thresholds.SAME_HAND_DISTANCE for other in kept):
+            if not any(map(hand.duplicates, kept)):
                 kept.append(hand)
         return kept[: self.max_hands]
 

@@ -12,6 +12,11 @@ MIN_PRESENCE_TO_REFINE = 0.05
 MIN_PRESENCE = 0.5
 #: Two results whose joints are closer than this on average, in sizes, are one hand.
 SAME_HAND_DISTANCE = 0.2
+#: So are two of which one's joints are this close to any of the other's, as when one hand is read
+#: in two ways, unless they are sure and of different sides, as clasped hands are.
+SAME_PLACE_DISTANCE = 0.1
+#: The mean joint score from which a result is sure.
+SURE_JOINT_SCORE = 0.65
 
 # A hand is looked at again while the crop that its joints ask for differs from the one used.
 #: The most looks at one hand, for a network that sees hands upright and for one that does not.
@@ -28,10 +33,8 @@ MAX_CROP_TURN_DEG = 25.0
 MIN_PRESENCE_TO_FOLLOW = 0.35
 #: The same for the number of joints inside the picture.
 MIN_JOINTS_IN_VIEW = 5
-#: Under this mean joint score, a followed hand is kept only if the finder sees it too. Presence
+#: A followed hand that is not sure needs a box of this score and overlap from the finder. Presence
 #: alone lets a crop cling to the background, and the paper's network has none.
-SURE_JOINT_SCORE = 0.65
-#: The finder's score, and its box's overlap with the hand, from which it does.
 MIN_FINDER_SCORE_TO_FOLLOW = 0.12
 MIN_OVERLAP_TO_FOLLOW = 0.2
 #: The longest that a new hand waits for the finder.

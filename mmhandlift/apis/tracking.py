@@ -108,16 +108,16 @@ class Tracker:
     def _sight(self, image: np.ndarray, time_s: float, expected: list[Hand]) -> list[Hand]:
         in_view = [h for h, track in zip(expected, self._tracks, strict=True) if track.in_view]
         followed = (hand for hand in self._search.follow(image, in_view) if _holds(hand, image))
-        hands = self._search.distinct(sorted(followed, key=lambda hand: -hand.presence))
+        hands = self._search.distinct(sorted(followed, key=lambda hand: -hand.scores.mean()))
         # The tolerance keeps rounding from adding a frame to the period.
         due = time_s - self._found_s >= thresholds.FINDER_PERIOD_S - 1e-3
         lost = len(hands) < len(self._tracks)
         wanting = (due or lost) and len(hands) != self._search.max_hands
-        if not wanting and all(map(_sure, hands)):
+        if not wanting and all(hand.sure for hand in hands):
             return hands
         self._found_s = time_s
         [boxes] = self._search.finder([image])
-        hands = [hand for hand in hands if _sure(hand) or _seconded(hand, boxes)]
+        hands = [hand for hand in hands if hand.sure or _seconded(hand, boxes)]
         # A hand explains one box only, so that a second hand just behind it is still looked at.
         for hand in hands:
             same = _overlaps(boxes[:, :4], hand.box) >= thresholds.FOLLOWED_BOX_OVERLAP
@@ -151,10 +151,6 @@ def _holds(hand: Hand, image: np.ndarray) -> bool:
         and in_picture(hand.keypoints_px, *image.shape[1::-1]).sum()
         >= thresholds.MIN_JOINTS_IN_VIEW
     )
-
-
-def _sure(hand: Hand) -> bool:
-    return bool(hand.scores.mean() >= thresholds.SURE_JOINT_SCORE)
 
 
 def _seconded(hand: Hand, boxes: np.ndarray) -> bool:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from mmhandlift.apis.hand import Hand
 from mmhandlift.deploy.network import Network
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import write_picture
@@ -50,6 +51,17 @@ def test_two_boxes_on_one_hand_merge_and_touching_hands_do_not(oracle, hands_of)
     picture = oracle.picture(left, right)
     assert [hand['hand_side'] for hand in hands_of(picture)[0]] == ['left', 'right']
     assert [hand['hand_side'] for hand in hands_of(picture, max_hands=1)[0]] == ['left']
+
+
+@pytest.mark.parametrize(
+    ('right', 'joint_score', 'same'), [(0.9, 0.9, True), (0.1, 0.4, True), (0.1, 0.9, False)]
+)
+def test_one_hand_read_in_two_ways_is_one(oracle, right, joint_score, same):
+    keypoints, joints = oracle.hand(120).keypoints, np.zeros((21, 3))
+    first = Hand(keypoints, np.ones(21), joints, joints, 0.9, 1, 1)
+    second = Hand(keypoints[::-1] + 1, np.full(21, joint_score), joints, joints, right, 1, 1)
+    assert first.distance(second) > 0.4
+    assert first.duplicates(second) == second.duplicates(first) == same
 
 
 def test_given_boxes_keep_their_order_and_are_never_dropped(oracle, hands_of):
