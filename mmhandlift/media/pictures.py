@@ -25,6 +25,7 @@ _FORMATS = {
     'HEIF': ('.heic', '.heif'),
 }
 PICTURE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+_STRIP_PIXELS = 1_000_000
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit is below a phone's photograph, and up to twice the limit it only warns.
@@ -50,9 +51,7 @@ def read_picture(path: str | Path) -> np.ndarray:
             elif picture.mode in ('I', 'F'):
                 raise ValueError('32-bit samples have no agreed white; save it with 8 or 16 bits')
             else:
-                picture.info.pop('transparency', None)
-                rgb = picture if picture.mode == 'RGB' else picture.convert('RGB')
-                return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+                return _to_bgr(picture)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f'{path}: larger than the limit of {MAX_PIXELS:,} pixels') from None
     except UnidentifiedImageError:
@@ -62,6 +61,19 @@ def read_picture(path: str | Path) -> np.ndarray:
         cause = getattr(error, 'strerror', None) or str(error).strip()
         raise InputError(f'{path}: cannot read the picture: {cause}') from None
     return as_picture(pixels, str(path))
+
+
+def _to_bgr(picture: Image.Image) -> np.ndarray:
+    """Convert in strips, since Pillow copies what it hands over twice."""
+    picture.info.pop('transparency', None)
+    width, height = picture.size
+    image = np.empty((height, width, 3), np.uint8)
+    rows = max(_STRIP_PIXELS // width, 1)
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height)))
+        rgb = strip if strip.mode == 'RGB' else strip.convert('RGB')
+        cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR, image[top : top + rows])
+    return image
 
 
 def as_picture(array: np.ndarray, name: str) -> np.ndarray:

@@ -72,6 +72,13 @@ def test_a_truncated_file_is_named(tmp_path, suffix, share):
         read_picture(path)
 
 
+@pytest.mark.parametrize('mode', ['RGB', 'P'])
+def test_a_large_picture_is_put_together_from_its_strips(tmp_path, mode):
+    picture = PICTURE.convert(mode).resize((1500, 1001))
+    picture.save(tmp_path / 'a.bmp')
+    assert error(tmp_path / 'a.bmp', np.asarray(picture.convert('RGB'))[..., ::-1]) == 0
+
+
 def test_missing_float_and_postscript_files(tmp_path):
     PICTURE.convert('F').save(tmp_path / 'float.tiff')
     PICTURE.save(tmp_path / 'script.jpg', format='EPS')
