@@ -42,7 +42,7 @@ def _hands_in(model: Any, path: str) -> list[dict[str, Any]]:
     hands = found.multi_hand_landmarks, found.multi_hand_world_landmarks, found.multi_handedness
     return [
         dict(
-            keypoints=[(p.x * width - 0.5, p.y * height - 0.5) for p in flat.landmark],
+            keypoints=[(p.x * width, p.y * height) for p in flat.landmark],
             keypoints_3d=[(1000 * p.x, 1000 * p.y, 1000 * p.z) for p in world.landmark],
             # It names sides as they look in a mirror.
             hand_side='right' if side.classification[0].label == 'Left' else 'left',

@@ -67,7 +67,7 @@ def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: b
         hand = scene.hands[0]
         joints_mm = to_layout(hand.joints_cam_mm, 'coco')
         truth = project(joints_mm, scene.intrinsics)
-        size = np.ptp(truth[1:], axis=0).max()
+        size = np.ptp(truth, axis=0).max()
         distances = np.linalg.norm(answer - truth, axis=2)[:, 1:] / size
         if not len(answer) or distances.mean(axis=1).min() >= 0.5:
             continue

@@ -1,7 +1,7 @@
 """Scores for a whole pipeline, which gets the picture alone: no box, side or scale.
 
-Joint 0 is left out, since layouts differ there. A hand's *size* is the longer side of the box round
-its visible true joints.
+A hand's *size* is the longer side of the box round its visible true joints, with the wrist. Joint 0
+is left out of the errors, since layouts differ there.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmhandlift.geometry import align_similarity
-from mmhandlift.skeleton import SIDES
+from mmhandlift.skeleton import SIDES, WRIST_LAYOUTS, to_layout
 
 
 class Match(NamedTuple):
@@ -33,9 +33,10 @@ class Match(NamedTuple):
 
 def match(sample: Mapping[str, Any], hands: Sequence[Mapping[str, Any]]) -> Match:
     """Score a dataset's sample against the hands found in its picture, which are in our order."""
-    visible = sample['keypoints_visible'][0, 1:] > 0
-    true = sample['keypoints'][0, 1:][visible]
-    size = np.ptp(true, axis=0).max()
+    keypoints, shown = sample['keypoints'][0], sample['keypoints_visible'][0] > 0
+    with_wrist = to_layout(keypoints, 'coco')[shown[list(WRIST_LAYOUTS['coco'])]]
+    size = np.ptp(with_wrist, axis=0).max()
+    visible, true = shown[1:], keypoints[1:][shown[1:]]
     errors = [np.linalg.norm(np.array(h['keypoints'])[1:][visible] - true, axis=1) for h in hands]
     index = min(range(len(hands)), key=lambda i: errors[i].mean(), default=None)
     if index is None or errors[index].mean() >= size / 2:

@@ -6,8 +6,8 @@ from mmhandlift.datasets.base import hand_sample
 from mmhandlift.evaluation.whole_picture import match, summarise
 
 JOINTS = random_hand(np.random.default_rng(0))
-PIXELS = np.column_stack([np.linspace(-5, 100, 21).clip(0), np.zeros(21)])
-PIXELS[1, 0] = 0  # so that the size is 100
+# The palm is at 20 and the middle MCP at 40, so the wrist is at 0 and the size is 100.
+PIXELS = np.column_stack([[20, *[40] * 19, 100], np.zeros(21)])
 SAMPLE = hand_sample(PIXELS, np.ones(21, bool), JOINTS, 0, RHD_CAMERA)
 
 
