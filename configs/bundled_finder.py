@@ -20,7 +20,7 @@ _epoch = dict(mix=dict(rendered=2, photos=1), epoch_size=4000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=20, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
+    phases=[dict(_epoch, epochs=16, warmup_iters=100), dict(_epoch, epochs=8, cosine=True)],
 )
 
 _rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)

@@ -44,11 +44,11 @@ _epoch = dict(mix=dict(rendered=3, photos=1), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=40, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
+    phases=[dict(_epoch, epochs=30, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
 )
 
 # Most crops are upright, as they are once the joints are roughly known.
-framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.25)
+framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
 _rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
 train_dataloader = dict(
     batch_size=32,
@@ -58,7 +58,7 @@ train_dataloader = dict(
         type='HandMix',
         sources=dict(
             rendered=dict(
-                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.06, repeats=3
+                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.09, repeats=3
             ),
             photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos),
         ),

@@ -1,39 +1,14 @@
 """Whole pictures, for the hand finder."""
 
 import math
-from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmpose.datasets.transforms import PackPoseInputs
-from mmpose.registry import DATASETS, TRANSFORMS
+from mmpose.registry import TRANSFORMS
 
 from mmhandlift.crop import Crop
-from mmhandlift.datasets.base import HandDataset, data_path
-from mmhandlift.datasets.transforms import Sample, no_hand, sample_rng
-from mmhandlift.errors import InputError
-from mmhandlift.media.pictures import PICTURE_SUFFIXES
-
-
-@DATASETS.register_module()
-class NoHandDataset(HandDataset):
-    """A folder of pictures in which no hand shows, to teach a network to say so."""
-
-    NAME = 'no_hands'
-
-    def __init__(self, folder: str, **kwargs: Any) -> None:
-        self.folder = data_path(folder)
-        super().__init__(**kwargs)
-
-    def count(self) -> int:
-        files = sorted(self.folder.rglob('*'))
-        self._paths = [str(path) for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
-        if not self._paths:
-            raise InputError(f'{self.folder.absolute()} has no pictures.')
-        return len(self._paths)
-
-    def read(self, index: int, with_picture: bool) -> Sample:
-        return dict(no_hand(), img_path=self._paths[index], picture_boxes=np.empty((0, 4), 'f4'))
+from mmhandlift.datasets.transforms import Sample, sample_rng
 
 
 @TRANSFORMS.register_module()

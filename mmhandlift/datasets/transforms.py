@@ -74,12 +74,14 @@ class CropHand(BaseTransform):
         if 'keypoints' not in results:
             return Crop.around_box(results['bbox'][0])
         rng = sample_rng()
-        visible = results['keypoints_visible'][0] > 0
-        misses = rng.random() < self.miss or not visible.any()
-        if misses and 'img' in results and (crop := _away_from_hands(results, rng)):
+        if (
+            rng.random() < self.miss
+            and 'img' in results
+            and (crop := _away_from_hands(results, rng))
+        ):
             results.update(no_hand())
             return crop
-        return self.framing(results['keypoints'][0], visible, rng)
+        return self.framing(results['keypoints'][0], results['keypoints_visible'][0] > 0, rng)
 
 
 def no_hand() -> Sample:
