@@ -82,7 +82,7 @@ class Search:
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
     ) -> list[list[Hand]]:
         leads = [
-            _Lead(image, Crop.around_box(row[:4]), float(row[4]), row[:4])
+            _Lead(image, Crop.around_box(_snap(row[:4])), float(row[4]), row[:4])
             for image, rows in zip(images, boxes, strict=True)
             for row in rows
         ]
@@ -91,8 +91,9 @@ class Search:
 
     def _crop(self, hand: Hand) -> Crop:
         """The crop that the network was trained on."""
-        angle = upright_angle(hand.keypoints_px) if self.pose.upright else 0.0
-        return Crop.around_joints(hand.keypoints_px, angle=angle)
+        keypoints_px = _snap(hand.keypoints_px)
+        angle = upright_angle(keypoints_px) if self.pose.upright else 0.0
+        return Crop.around_joints(keypoints_px, angle=angle)
 
     def _settle(self, leads: list[_Lead]) -> list[Hand]:
         hands = self._look(leads)
@@ -136,6 +137,14 @@ class Search:
                 )
                 hands.append(hand)
         return hands
+
+
+def _snap(points_px: np.ndarray) -> np.ndarray:
+    """Round to a quarter of a pixel, so that runtimes and batch sizes cut the very same crop.
+
+    They differ in the sixth digit, which each further look at a doubtful hand would amplify.
+    """
+    return np.round(4 * points_px) / 4
 
 
 def _differ(wanted: Crop, used: Crop) -> bool:

@@ -30,7 +30,7 @@ def test_the_second_look_is_the_crop_of_training(oracle, hands_of):
     hands_of(oracle.picture(truth))
     first, second = oracle.crops
     assert (first.angle, second.angle) == pytest.approx((0, 1), abs=0.03)
-    np.testing.assert_allclose((second.x, second.y), truth.keypoints[MIDDLE_MCP], atol=0.01)
+    np.testing.assert_allclose((second.x, second.y), truth.keypoints[MIDDLE_MCP], atol=0.125)
 
 
 def test_one_look_can_be_asked_for(oracle, hands_of):
