@@ -49,10 +49,10 @@ def real_clip(inferencer: HandInferencer, folder: Path) -> None:
 
 
 def crossing(inferencer: HandInferencer, seeds: range) -> None:
-    swapped = kept = 0
+    swapped = borrowed = kept = 0
     for seed in seeds:
         scenes = video_clips.crossing(seed)
-        identities = defaultdict(set)
+        identities = defaultdict(list)
         for scene, hands in zip(scenes, play(inferencer, scenes), strict=True):
             for hand in hands:
                 apart = [np.abs(hand['keypoints'] - t.keypoints_px).mean() for t in scene.hands]
@@ -60,10 +60,13 @@ def crossing(inferencer: HandInferencer, seeds: range) -> None:
                 # A result is of the nearer hand, unless that one is mostly covered by the other.
                 truth = scene.hands[index]
                 if truth.hidden < 0.5 and nearest([hand], truth.keypoints_px):
-                    identities[index].add(hand['track_id'])
-        swapped += bool(identities[0] & identities[1])
-        kept += len(identities[0]) == len(identities[1]) == 1 and identities[0] != identities[1]
-    print(f'| Crossing: clips with a swap | {swapped} of {len(seeds)} |')
+                    identities[index].append(hand['track_id'])
+        front, back = identities[0], identities[1]
+        swapped += bool(front and back and (front[-1] == back[0] or back[-1] == front[0]))
+        borrowed += bool(set(front) & set(back))
+        kept += len(set(front)) == len(set(back)) == 1 and front[0] != back[0]
+    print(f"| Crossing: clips that end with a hand under the other's identity | {swapped} |")
+    print(f'| Crossing: clips with that in any frame | {borrowed} |')
     print(f'| Crossing: clips in which both hands keep one identity | {kept} of {len(seeds)} |')
 
 
