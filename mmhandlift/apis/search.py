@@ -51,10 +51,7 @@ class Search:
         """The hands that the pose network sees in the finder's likely boxes, surest first."""
         likely = [rows[rows[:, 4] >= self.min_finder_score] for rows in boxes]
         return [
-            sorted(
-                (hand for hand in hands if hand.presence >= thresholds.MIN_PRESENCE),
-                key=lambda hand: -hand.score,
-            )
+            sorted(filter(_is_hand, hands), key=lambda hand: -hand.score)
             for hands in self._in_boxes(images, likely)
         ]
 
@@ -145,6 +142,11 @@ def _snap(points_px: np.ndarray) -> np.ndarray:
     They differ in the sixth digit, which each further look at a doubtful hand would amplify.
     """
     return np.round(4 * points_px) / 4
+
+
+def _is_hand(hand: Hand) -> bool:
+    evidence = hand.score * hand.scores.mean()
+    return bool(hand.presence >= thresholds.MIN_PRESENCE and evidence >= thresholds.MIN_EVIDENCE)
 
 
 def _differ(wanted: Crop, used: Crop) -> bool:

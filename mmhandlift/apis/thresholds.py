@@ -10,6 +10,8 @@ MIN_FINDER_SCORE = 0.25
 MIN_PRESENCE_TO_REFINE = 0.05
 #: The presence, at the last look, from which a box holds a hand.
 MIN_PRESENCE = 0.5
+#: The same for the product of the finder's score, the presence and the mean joint score.
+MIN_EVIDENCE = 0.25
 #: Two results whose joints are closer than this on average, in sizes, are one hand.
 SAME_HAND_DISTANCE = 0.2
 #: So are two of which one's joints are this close to any of the other's, as when one hand is read
