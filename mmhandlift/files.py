@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def store_in_cache(path: Path, write: Callable[[Path], object]) -> None:
+    """Write a cache entry atomically. A cache that cannot be written only costs time."""
+    try:
+        with atomic_path(path) as partial:
+            write(partial)
+    except OSError as error:
+        message = f'{error}; set MMHANDLIFT_CACHE to a writable folder for a quicker start'
+        warnings.warn(message, stacklevel=1)
 
 
 def config_path(name: str) -> Path:

@@ -71,9 +71,13 @@ def to_layout(joints: np.ndarray, layout: str) -> np.ndarray:
 
 
 def visibility_from_layout(visible: np.ndarray, layout: str) -> np.ndarray:
-    """Convert ``(..., 21)`` flags. The palm is known only where both of its end points are."""
+    """Convert ``(..., 21)`` flags.
+
+    The palm needs both of its end points, except in RHD, which gives hidden joints a place too.
+    """
     ours = np.take(visible, WRIST_LAYOUTS[layout], axis=-1).astype(bool)
-    ours[..., PALM] &= ours[..., MIDDLE_MCP]
+    join = np.logical_or if layout == 'rhd' else np.logical_and
+    ours[..., PALM] = join(ours[..., PALM], ours[..., MIDDLE_MCP])
     return ours
 
 

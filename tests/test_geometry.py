@@ -43,4 +43,4 @@ def test_layouts(layout, thumb_tip, middle_mcp, little_mcp):
     assert ours[[20, 9, 1, 0], 0].tolist() == [thumb_tip, middle_mcp, little_mcp, middle_mcp / 2]
     np.testing.assert_array_equal(skeleton.to_layout(ours, layout), theirs)
     visible = skeleton.visibility_from_layout(np.arange(21) != middle_mcp, layout)
-    assert np.flatnonzero(~visible).tolist() == [0, 9]
+    assert np.flatnonzero(~visible).tolist() == ([9] if layout == 'rhd' else [0, 9])

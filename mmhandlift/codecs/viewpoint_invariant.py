@@ -17,8 +17,6 @@ class ViewpointInvariantPose(BaseKeypointCodec):
     label_mapping_table: ClassVar = dict(
         canonical='canonical', rotation='rotation', lifting_weights='lifting_weights'
     )
-    field_mapping_table: ClassVar = {}
-    instance_mapping_table: ClassVar = {}
 
     def encode(
         self,

@@ -112,6 +112,7 @@ class Labels:
         pictures: The path of every picture, with or without a hand.
         picture: (N,) indices into `pictures`.
         picture_boxes: For each picture, (M, 4) boxes, where they do not follow from the rows.
+        other_boxes: The picture's index and the box of each hand that has no labelled joint.
     """
 
     pictures: list[str]
@@ -122,6 +123,7 @@ class Labels:
     side: np.ndarray
     intrinsics: np.ndarray
     picture_boxes: Sequence[np.ndarray] | None = None
+    other_boxes: Sequence[tuple[int, Sequence[float]]] = ()
 
 
 class HandDataset(BaseDataset):
@@ -186,7 +188,10 @@ class FileDataset(HandDataset):
         labels = self.labels
         rows = self._rows[np.argsort(labels.picture[self._rows], kind='stable')]
         starts = np.searchsorted(labels.picture[rows], np.arange(1, len(labels.pictures)))
-        return np.split(joint_boxes(labels.keypoints_px[rows], labels.visible[rows]), starts)
+        boxes = np.split(joint_boxes(labels.keypoints_px[rows], labels.visible[rows]), starts)
+        for picture, box in labels.other_boxes:
+            boxes[picture] = np.vstack([boxes[picture], box])
+        return boxes
 
     def read(self, index: int, with_picture: bool) -> dict[str, Any]:
         labels = self.labels

@@ -59,8 +59,11 @@ def _parse(coco: dict[str, Any], image_root: Path, layout: str) -> Labels:
     picture = np.array([index_of[hand['image_id']] for hand in hands], dtype=int)
     keypoints = _joint_rows(hands, 'keypoints')
     visible = (keypoints[..., 2] > 0) & np.isfinite(keypoints).all(axis=-1)
-    if hands and not visible.any():
-        raise ValueError('no annotation has a labelled joint under "keypoints"')
+    only_boxes = [
+        (index, hand['bbox'])
+        for index, hand, seen in zip(picture, hands, visible, strict=True)
+        if not seen.any() and any(hand.get('bbox') or ())
+    ]
     # Windows tools write backslashes.
     names = (image['file_name'].replace('\\', '/') for image in images)
     return Labels(
@@ -71,6 +74,7 @@ def _parse(coco: dict[str, Any], image_root: Path, layout: str) -> Labels:
         joints_cam_mm=from_layout(_joint_rows(hands, 'joint_cam'), layout),
         side=np.array([_side(hand) for hand in hands], dtype=int),
         intrinsics=np.array([_intrinsics(image) for image in images])[picture],
+        other_boxes=[(index, (x, y, x + w, y + h)) for index, (x, y, w, h) in only_boxes],
     )
 
 

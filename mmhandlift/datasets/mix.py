@@ -55,7 +55,9 @@ class HandMix(Dataset):
                     f"dict(type='MMPoseHandDataset', dataset=dict(type={config['type']!r}, ...))."
                 )
             if not len(source):
-                raise InputError(f'Source {name!r} has no samples.')
+                raise InputError(
+                    f'Source {name!r} has no hand with a labelled joint, or no picture.'
+                )
             self.spans[name] = range(len(self), len(self) + len(source))
 
     def __len__(self) -> int:
@@ -117,6 +119,8 @@ class MixSampler(Sampler):
                 f'The mix {dict(mix)} needs positive shares of these sources: '
                 f'{", ".join(self.dataset.spans)}.'
             )
+        if not with_pictures and not self.dataset.label_pipeline.transforms:
+            raise InputError("A phase without pictures needs the dataset's label_pipeline.")
         total, first = sum(shares.values()), next(iter(shares))
         samples = size or len(self.dataset.spans[first]) * total / shares[first]
         self.counts = {name: max(round(samples * s / total), 1) for name, s in shares.items()}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels
+from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels, data_path
 from mmhandlift.errors import InputError
 from mmhandlift.skeleton import NUM_JOINTS, from_layout, visibility_from_layout
 
@@ -35,7 +35,9 @@ class MMPoseHandDataset(FileDataset):
     NAME = 'mmpose'
 
     def __init__(self, dataset: dict[str, Any], **kwargs: Any) -> None:
-        self.source = dataset
+        self.source = dict(dataset)
+        if dataset.get('data_root'):
+            self.source['data_root'] = str(data_path(dataset['data_root']))
         super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:

@@ -14,13 +14,11 @@ from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_downlo
 from mmhandlift.datasets.coco import read_coco
 from mmhandlift.datasets.matlab import read_mat
 from mmhandlift.errors import InputError
-from mmhandlift.files import atomic_path, cache_dir
+from mmhandlift.files import cache_dir, store_in_cache
 from mmhandlift.geometry import in_picture
 from mmhandlift.skeleton import (
-    MIDDLE_MCP,
     NUM_JOINTS,
     PALM,
-    WRIST_LAYOUTS,
     from_layout,
     visibility_from_layout,
 )
@@ -44,7 +42,7 @@ class RHDDataset(FileDataset):
         split: ``'train'`` or ``'test'``.
         hands: ``'dominant'`` takes the hand with more mask pixels (the right on a tie), as the
             paper does. ``'both'`` takes every hand that shows.
-        ann_file: MMPose's JSON, relative to `data_root`. It names its own hands.
+        ann_file: MMPose's JSON, relative to `data_root`. It is its own split.
     """
 
     NAME = 'rhd'
@@ -61,14 +59,22 @@ class RHDDataset(FileDataset):
             raise InputError(f"RHD's split is 'train' or 'test', not {split!r}.")
         if hands not in ('dominant', 'both'):
             raise InputError(f"hands is 'dominant' or 'both', not {hands!r}.")
+        if ann_file and hands != 'dominant':
+            raise InputError(f'{ann_file} names its own hands, so hands={hands!r} cannot apply.')
         self.root, self.split, self.hands, self.json = data_path(data_root), split, hands, ann_file
         super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:
-        name = _SPLITS[self.split]
         if self.json:
             root = find_download(self.root, self.json, "RHD's JSON", _SOURCE)
-            return read_coco(root / self.json, root, layout='rhd')
+            labels = read_coco(root / self.json, root, layout='rhd')
+        else:
+            labels = self._read_download()
+        labels.visible[:, PALM] &= in_picture(labels.keypoints_px[:, PALM], _SIZE_PX, _SIZE_PX)
+        return labels
+
+    def _read_download(self) -> Labels:
+        name = _SPLITS[self.split]
         folder = find_download(self.root, name, 'RHD', _SOURCE) / name
         found = _read_split(folder)
 
@@ -80,16 +86,11 @@ class RHDDataset(FileDataset):
         uv_vis, xyz = (
             found[field].reshape(-1, 2, NUM_JOINTS, 3)[picture, side] for field in ('uv_vis', 'xyz')
         )
-        keypoints_px = from_layout(uv_vis[..., :2], 'rhd')
-        visible = visibility_from_layout(uv_vis[..., 2], 'rhd')
-        # RHD places hidden joints too, so either end of the palm will do, as for its authors.
-        ends = uv_vis[:, [0, WRIST_LAYOUTS['rhd'][MIDDLE_MCP]], 2].any(axis=1)
-        visible[:, PALM] = ends & in_picture(keypoints_px[:, PALM], _SIZE_PX, _SIZE_PX)
         return Labels(
             pictures=[f'{folder}/color/{number:05d}.png' for number in found['numbers']],
             picture=picture,
-            keypoints_px=keypoints_px,
-            visible=visible,
+            keypoints_px=from_layout(uv_vis[..., :2], 'rhd'),
+            visible=visibility_from_layout(uv_vis[..., 2], 'rhd'),
             joints_cam_mm=from_layout(xyz, 'rhd') * 1000,
             side=side,
             intrinsics=found['K'][picture],
@@ -116,8 +117,7 @@ def _read_split(folder: Path) -> dict[str, np.ndarray]:
         masks = (folder / 'mask' / f'{number:05d}.png' for number in found['numbers'])
         measures = np.array(list(pool.map(_measure_mask, masks)))
     found.update(mask_pixels=measures[..., 0], mask_boxes=measures[..., 1:])
-    with atomic_path(cached) as partial:
-        np.savez(partial, **found)
+    store_in_cache(cached, lambda partial: np.savez(partial, **found))
     return found
 
 

@@ -124,7 +124,7 @@ class PackHandInputs(PackPoseInputs):
 
     def __init__(self) -> None:
         super().__init__()
-        self.meta_keys = (*self.meta_keys, 'crop', 'intrinsics', 'position')
+        self.meta_keys: tuple[str, ...] = (*self.meta_keys, 'crop', 'intrinsics', 'position')
 
     def transform(self, results: Sample) -> Sample:
         results.setdefault('img', np.empty((0, 0, 3), np.uint8))

@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import warnings
 from contextlib import suppress
 
 from mmhandlift import __version__
 from mmhandlift.deploy.network import ModelFiles
 from mmhandlift.deploy.onnx_runtime import simplify
-from mmhandlift.files import atomic_path, cache_dir
+from mmhandlift.files import cache_dir, store_in_cache
 
 #: How many graphs are kept. Someone who tries every checkpoint of a run would fill a disk.
 MAX_GRAPHS = 12
@@ -24,12 +23,7 @@ def cached_graph(files: ModelFiles) -> bytes:
         return graph
 
     graph = _build(files)
-    try:
-        with atomic_path(path) as partial:
-            partial.write_bytes(graph)
-    except OSError as error:
-        message = f'{error}; set MMHANDLIFT_CACHE to a writable folder for a quicker start'
-        warnings.warn(message, stacklevel=1)
+    store_in_cache(path, lambda partial: partial.write_bytes(graph))
     # Another process may be removing the same files.
     with suppress(OSError):
         by_use = sorted(path.parent.glob('[!.]*.onnx'), key=lambda each: each.stat().st_mtime)

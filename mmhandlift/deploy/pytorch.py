@@ -1,7 +1,5 @@
 """Networks in PyTorch: the reference for every other runtime, and the one for GPUs."""
 
-from typing import Any
-
 import numpy as np
 import torch
 
@@ -21,7 +19,7 @@ class Graph(torch.nn.Module):
                 f'{files.model}: this needs a config and weights, not an exported graph'
             )
         self.kind = files.kind
-        network: Any = load_network(files.model, files.weights, device)
+        network = load_network(files.model, files.weights, device)
         self.network = network
         if not hasattr(network, METHODS[self.kind]):
             raise InputError(f'{files.model}: not the config of a {self.kind} network')

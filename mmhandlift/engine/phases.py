@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from mmengine.dist import broadcast_object_list
+from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import EpochBasedTrainLoop, Runner
 from mmpose.registry import LOOPS
@@ -37,21 +40,31 @@ class Phase:
     pictures: bool = True
     epoch_size: int | None = None
     lr_scale: float = 1.0
-    decay_epochs: Sequence[int] = ()
+    decay_epochs: int | Sequence[int] = ()
     cosine: bool = False
     warmup_iters: int = 0
 
     def __post_init__(self) -> None:
+        if self.trains not in ('2d', 'lifter', 'all'):
+            raise InputError(f"A phase trains '2d', 'lifter' or 'all', not {self.trains!r}.")
         if not self.pictures and self.trains != 'lifter':
             raise InputError("Only a phase with trains='lifter' can do without pictures.")
 
     def rate(self, epoch: int, step: int, steps_per_epoch: int) -> float:
         """The multiple of the optimiser's rate at a `step` of one of this phase's epochs."""
         done = epoch * steps_per_epoch + step
-        rate = self.lr_scale * 0.1 ** sum(epoch >= after for after in self.decay_epochs)
+        rate = self.lr_scale * 0.1 ** int((epoch >= np.array(self.decay_epochs)).sum())
         if self.cosine:
             rate *= (1 + math.cos(math.pi * done / (self.epochs * steps_per_epoch))) / 2
         return rate * min((done + 1) / (self.warmup_iters + 1), 1)
+
+
+class _ConfiguredRates(Hook):
+    """Notes the optimiser's rates before resuming replaces them, so that the config rules."""
+
+    def before_run(self, runner: Runner) -> None:
+        if not hasattr(self, 'rates'):
+            self.rates = [group['lr'] for group in runner.optim_wrapper.param_groups]
 
 
 @LOOPS.register_module()
@@ -75,7 +88,10 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
         max_epochs: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.phases = [Phase(**phase) for phase in phases]
+        try:
+            self.phases = [Phase(**phase) for phase in phases]
+        except TypeError as error:
+            raise InputError(f'train_cfg.phases: {error}') from error
         #: For each epoch of the run, its phase and its place in that phase.
         self.schedule = [
             (index, epoch) for index, p in enumerate(self.phases) for epoch in range(p.epochs)
@@ -87,6 +103,8 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
             raise InputError('The phases set the learning rate, so leave param_scheduler empty.')
         self._max_iters = sum(self._plan(epoch) for epoch in range(self.max_epochs))
         self._entered: int | None = None
+        self._configured = _ConfiguredRates()
+        runner.register_hook(self._configured)
 
     def _plan(self, run_epoch: int) -> int:
         """Set the sampler for an epoch, and return its number of steps."""
@@ -96,9 +114,10 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
         return len(self.dataloader)
 
     def run(self) -> torch.nn.Module:
-        self.dataloader.sampler.seed = self.runner.seed  # resuming has restored it by now
-        for group in self.runner.optim_wrapper.param_groups:
-            group.setdefault('initial_lr', group['lr'])
+        # Resuming has restored the seed by now. Processes split one order, so they need the same.
+        seed = [self.runner.seed]
+        broadcast_object_list(seed)
+        self.dataloader.sampler.seed = seed[0]
         return super().run()
 
     @property
@@ -126,6 +145,7 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
             if name.startswith('train/loss'):  # or the last phase's losses stay in the log
                 del runner.message_hub.log_scalars[name]
         self._model.set_trainable(phase.trains)
+        self._model.train()  # which is where a backbone freezes its own layers
         if is_model_wrapper(runner.model):
             # DDP expects a gradient for every weight that needed one when it was built.
             runner.model = runner.wrap_model(runner.cfg.get('model_wrapper_cfg'), self._model)
@@ -133,6 +153,7 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
     def run_iter(self, idx: int, data_batch: Any) -> None:
         index, epoch = self.schedule[self.epoch]
         rate = self.phases[index].rate(epoch, idx, len(self.dataloader))
-        for group in self.runner.optim_wrapper.param_groups:
-            group['lr'] = group['initial_lr'] * rate
+        groups = self.runner.optim_wrapper.param_groups
+        for group, configured in zip(groups, self._configured.rates, strict=True):
+            group['lr'] = configured * rate
         super().run_iter(idx, data_batch)

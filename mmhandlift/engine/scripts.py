@@ -1,4 +1,4 @@
-"""The command lines of ``tools/train.py`` and ``tools/test.py``.
+"""The command lines of ``tools/train.py``, ``test.py`` and ``publish.py``.
 
 mim runs ``train.py -h`` before every run, so the heavy imports wait until the arguments are read.
 """
@@ -35,6 +35,8 @@ def train(argv: Sequence[str] | None = None) -> None:
         cfg = _read_config(args)
         if args.resume:
             _resume(cfg, args.resume)
+        if cfg.load_from and cfg.model.backbone.get('pretrained'):
+            cfg.model.backbone.pretrained = False  # they would be downloaded only to be replaced
         if args.no_validate:
             cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         if args.amp:
@@ -54,16 +56,30 @@ def score(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     with _plain_errors():
         cfg = _read_config(args)
-        cfg.load_from, cfg.resume = args.checkpoint, False
+        cfg.load_from, cfg.resume = None, False
         if args.show_dir:
             cfg.default_hooks.visualization.update(
                 enable=True, out_dir=args.show_dir, interval=args.interval
             )
+        from mmhandlift.models.loading import load_weights
+
         runner = _runner(cfg)
+        load_weights(runner.model.module if runner.distributed else runner.model, args.checkpoint)
         metrics = runner.test()
         if args.out and runner.rank == 0:
             with atomic_path(args.out) as partial:
                 partial.write_text(json.dumps(metrics, indent=2) + '\n', encoding='utf-8')
+
+
+def publish(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description="Keep only a checkpoint's weights.")
+    parser.add_argument('checkpoint')
+    parser.add_argument('out', help='a .safetensors file')
+    args = parser.parse_args(argv)
+    from mmhandlift.models import weights
+
+    with _plain_errors():
+        weights.publish(args.checkpoint, args.out)
 
 
 def _parser(description: str) -> argparse.ArgumentParser:
@@ -98,11 +114,14 @@ def _resume(cfg: Config, checkpoint: str) -> None:
     if checkpoint == 'latest':
         record = Path(cfg.work_dir, 'last_checkpoint')
         if not record.is_file():
+            print(f'{cfg.work_dir} has no checkpoint, so this run starts from the beginning.')
             return
         # The work folder may have moved since the path was recorded.
         recorded = Path(record.read_text(encoding='utf-8').strip())
         beside = record.with_name(recorded.name)
         checkpoint = str(beside if beside.is_file() else recorded)
+    elif checkpoint.endswith('.safetensors'):
+        raise InputError(f'{checkpoint} has no run to resume. Start from it with load_from=.')
     cfg.resume, cfg.load_from = True, checkpoint
 
 

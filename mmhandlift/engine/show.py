@@ -40,6 +40,8 @@ class HandVisualizationHook(Hook):
         show: bool = False,
         wait_time: float = 0.0,
     ) -> None:
+        if interval < 1:
+            raise InputError(f'interval is {interval}; give 1 or more.')
         self.enable, self.interval, self.out_dir = enable, interval, out_dir
         self.show, self.wait_time = show, wait_time
 

@@ -41,7 +41,7 @@ class HandMetric(BaseMetric):
         datasets = defaultdict(list)
         for name, *pair in results:
             datasets[name].append(pair)
-        metrics = {}
+        metrics: dict[str, float] = {}
         for name, pairs in datasets.items():
             true, predicted = (_concatenate(rows) for rows in zip(*pairs, strict=True))
             scores = _scores_3d(true, predicted)

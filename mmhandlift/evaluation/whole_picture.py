@@ -17,14 +17,14 @@ class Match(NamedTuple):
     """How one true hand fared.
 
     Attributes:
-        index: Which predicted hand is nearest, if its mean error is under half the size.
+        nearest: Which predicted hand is nearest, if its mean error is under half the size.
         correct: How many visible joints are within a tenth of the size. None of a missed hand are.
         joints: How many are visible.
         error_3d_mm: The mean error after the best rotation, shift and scale, or NaN.
         side_right: 1 or 0, or NaN.
     """
 
-    index: int | None
+    nearest: int | None
     correct: int
     joints: int
     error_3d_mm: float = np.nan
@@ -54,7 +54,7 @@ def match(sample: Mapping[str, Any], hands: Sequence[Mapping[str, Any]]) -> Matc
 def summarise(matches: Sequence[Match]) -> dict[str, float]:
     """``found`` and ``pck`` over all hands; ``error_3d_mm`` and ``side_right`` over those found."""
     scores = dict(
-        found=float(np.mean([m.index is not None for m in matches])),
+        found=float(np.mean([m.nearest is not None for m in matches])),
         pck=sum(m.correct for m in matches) / sum(m.joints for m in matches),
     )
     for name in ('error_3d_mm', 'side_right'):

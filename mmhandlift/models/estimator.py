@@ -91,8 +91,6 @@ class HandPoseEstimator(TopdownPoseEstimator):
 
     def set_trainable(self, trains: str) -> None:
         """Train ``'2d'`` (with the side head), ``'lifter'`` or ``'all'``, and freeze the rest."""
-        if trains not in ('2d', 'lifter', 'all'):
-            raise InputError(f"A phase trains '2d', 'lifter' or 'all', not {trains!r}.")
         self.trains = trains
         self.requires_grad_(True)
         for part in self._frozen_parts():

@@ -76,8 +76,8 @@ class HandFinder(BasePoseEstimator):
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
         logits, boxes, cells = self._read(inputs)
         # A hand far outside stands in for the missing ones, so that M is equal and never 0.
-        hands = [sample.gt_instance_labels.bboxes for sample in data_samples]
-        hands = pad_sequence([*hands, torch.zeros(1, 4)], batch_first=True, padding_value=-1e4)[:-1]
+        rows = [sample.gt_instance_labels.bboxes for sample in data_samples]
+        hands = pad_sequence([*rows, torch.zeros(1, 4)], batch_first=True, padding_value=-1e4)[:-1]
         hands = hands.to(inputs.device)
         centres, sizes = (box_convert(hands, 'xyxy', 'cxcywh') / self.stride).split(2, dim=2)
         sigmas = (_SIGMA_SHARE * sizes.amax(dim=2, keepdim=True)).clamp(*_SIGMA_CELLS)

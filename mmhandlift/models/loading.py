@@ -1,6 +1,7 @@
 """A trained network from its config and weights."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmengine import Config, DefaultScope
@@ -14,7 +15,7 @@ from mmhandlift.models.weights import check_fit, read_checkpoint
 
 def load_network(
     config: str | Path, weights: str | Path, device: str | torch.device = 'cpu'
-) -> nn.Module:
+) -> Any:
     """Build a config's pose estimator or hand finder, with `weights`, ready to predict."""
     if not Path(config).is_file():
         raise InputError(f'{config}: no such file')

@@ -117,7 +117,8 @@ class PosePriorHead(BaseModule):
         self, keypoints: Tensor, is_right: Tensor, image_features: Tensor | None = None
     ) -> Tensor:
         """(N, J, 3) joints from the palm, in the crop's frame and in bone lengths."""
-        joints = from_canonical(*self(keypoints, is_right, image_features), is_right)
+        canonical, rotation = self(keypoints, is_right, image_features)
+        joints = from_canonical(canonical, rotation, is_right)
         return joints - joints[:, PALM, None]
 
     def loss(

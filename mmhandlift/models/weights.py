@@ -92,6 +92,8 @@ def _check_before_loading(model: nn.Module, given: dict[str, Tensor], prefix: st
 
 def publish(checkpoint: str | Path, out: str | Path) -> None:
     """Save a checkpoint's weights alone as safetensors, the large tensors in half precision."""
+    if Path(out).suffix != '.safetensors':
+        raise InputError(f'{out}: the name must end in .safetensors')
     tensors = {
         name: (tensor.half() if tensor.dim() > 1 else tensor).contiguous()
         for name, tensor in read_checkpoint(str(checkpoint))['state_dict'].items()

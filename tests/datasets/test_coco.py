@@ -38,6 +38,13 @@ def test_plain_coco_has_no_side_or_3d_and_a_hand_with_no_joints_is_left_out(tmp_
     assert np.isnan(dataset[0]['joints_cam_mm']).all()
 
 
+def test_a_hand_with_only_a_box_is_still_a_hand_to_the_finder(tmp_path):
+    path, _ = write_coco(tmp_path)
+    edit(path, lambda annotations: annotations[1].update(keypoints=None, bbox=[10, 20, 30, 40]))
+    picture = CocoHandDataset(path, data_mode='bottomup')[1]
+    assert picture['picture_boxes'].tolist() == [[10, 20, 40, 60]]
+
+
 def test_whole_pictures_have_all_their_hands(tmp_path):
     path, _ = write_coco(tmp_path)
     edit(path, lambda annotations: annotations[2].update(image_id=7))

@@ -43,6 +43,13 @@ def test_masks_are_read_once_until_one_changes(tmp_path):
     assert RHDDataset(tmp_path)[0]['hand_side'] == [1]
 
 
+def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch):
+    write_rhd(tmp_path, count=2)
+    monkeypatch.setenv('MMHANDLIFT_CACHE', str(tmp_path / 'training' / 'anno_training.pickle'))
+    with pytest.warns(UserWarning, match='MMHANDLIFT_CACHE'):
+        assert len(RHDDataset(tmp_path)) == 2
+
+
 def test_a_pickle_cannot_run_code(tmp_path):
     class Payload:
         def __reduce__(self):

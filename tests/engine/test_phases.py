@@ -9,10 +9,10 @@ import pytest
 import torch
 from mmengine import Config
 from mmengine.hooks import Hook
-from mmpose.registry import HOOKS
+from mmpose.registry import HOOKS, MODELS
 
 from mmhandlift.engine import scripts
-from mmhandlift.engine.phases import Phase
+from mmhandlift.engine.phases import Phase, PhasedTrainLoop
 from mmhandlift.files import config_path
 
 CONFIG = Path(__file__).parents[1] / 'configs' / 'tiny_rhd_stb.py'
@@ -119,7 +119,7 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_good_checkpoint(train
     assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
 
 
-def test_a_full_disk_leaves_a_run_that_resumes(train, tmp_path):
+def test_a_full_disk_leaves_a_run_that_resumes_at_the_configured_rate(train, tmp_path):
     def fill(path, data):
         with open(path, 'wb') as file:
             file.write(data[:100])
@@ -129,8 +129,9 @@ def test_a_full_disk_leaves_a_run_that_resumes(train, tmp_path):
     with mock.patch.object(Path, 'write_bytes', fill), pytest.raises(OSError, match='No space'):
         train(tmp_path, flags=['--resume'])
     assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
-    steps = train(tmp_path, 'train_cfg.max_epochs=2', flags=['--resume', '--no-validate'])
-    assert {step['epoch'] for step in steps} == {1}
+    options = ['train_cfg.max_epochs=2', 'optim_wrapper.optimizer.lr=5e-4']
+    steps = train(tmp_path, *options, flags=['--resume', '--no-validate'])
+    assert {(step['epoch'], step['lr']) for step in steps} == {(1, 5e-4 * 0.1)}
 
 
 def test_a_config_inside_a_checkpoint_is_not_run(train, whole, tmp_path):
@@ -149,6 +150,33 @@ def test_mixed_precision_trains_both_halves(train, tmp_path):
     assert all(
         state['exp_avg'].isfinite().all() for state in checkpoint['optimizer']['state'].values()
     )
+
+
+@pytest.mark.parametrize(
+    ('option', 'message'),
+    [
+        ('train_cfg.phases.1.trains=2D', "not '2D'"),
+        ('train_cfg.phases.3.epoch=1', "'epoch'"),
+        ('train_cfg.phases.3.mix.sbt=1', "'sbt'"),
+        ('train_dataloader.dataset.label_pipeline=[]', 'label_pipeline'),
+    ],
+)
+def test_a_fault_in_a_late_phase_stops_the_run_before_it_starts(train, tmp_path, option, message):
+    with pytest.raises(SystemExit, match=message):
+        train(tmp_path, option)
+    assert not Spy.steps
+
+
+def test_one_decay_epoch_needs_no_list():
+    assert [Phase({}, 3, decay_epochs=2).rate(epoch, 0, 1) for epoch in range(3)] == [1, 1, 0.1]
+
+
+@pytest.mark.usefixtures('mmpose_scope')
+def test_a_backbones_frozen_layers_are_frozen_before_ddp_is_built():
+    finder = MODELS.build(Config.fromfile(config_path('bundled_finder')).model)
+    loop = mock.MagicMock(phases=[Phase({}, 1)], _model=finder)
+    PhasedTrainLoop._enter(loop, 0)
+    assert not finder.backbone.body.conv_stem.weight.requires_grad
 
 
 def test_no_data_gives_one_line(tmp_path, monkeypatch):

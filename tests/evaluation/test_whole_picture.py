@@ -21,7 +21,7 @@ def test_the_nearest_hand_is_scored_and_a_miss_counts_against_pck():
     matches = [
         match(SAMPLE, hands) for hands in ([hand(30), half_right], [hand(0)], [hand(51)], [])
     ]
-    assert [m.index for m in matches] == [1, 0, None, None]
+    assert [m.nearest for m in matches] == [1, 0, None, None]
     assert summarise(matches) == pytest.approx(
         dict(found=0.5, pck=30 / 80, error_3d_mm=0, side_right=0.5), abs=1e-3
     )

@@ -23,6 +23,11 @@ def test_published_weights_load_here_and_in_mmengine(tiny_pose, tensors, tmp_pat
     assert model.head.final_layer.weight.any()
 
 
+def test_publishing_never_replaces_a_checkpoint(tiny_pose):
+    with pytest.raises(InputError, match=r'end in \.safetensors'):
+        publish(tiny_pose[1], tiny_pose[1])
+
+
 def test_a_stock_checkpoint_opens_and_runs_nothing(tiny_pose, tensors, tmp_path):
     class Payload:
         def __reduce__(self):
