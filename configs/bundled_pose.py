@@ -44,7 +44,10 @@ _epoch = dict(mix=dict(rendered=3, photos=1), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=30, warmup_iters=100), dict(_epoch, epochs=10, cosine=True)],
+    phases=[
+        dict(_epoch, epochs=29, warmup_iters=100),
+        dict(_epoch, mix=dict(rendered=3, photos=2), epochs=11, cosine=True),
+    ],
 )
 
 # Most crops are upright, as they are once the joints are roughly known.

@@ -49,6 +49,8 @@ class SafeCheckpointHook(CheckpointHook):
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         disarm_checkpoint(checkpoint)
+        if runner.cfg.get('resume'):  # or MMEngine warns that the description we left out differs
+            checkpoint['meta']['dataset_meta'] = runner.train_dataloader.dataset.metainfo
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         steps = [*(s for s in runner.message_hub.get_info('saved_steps', []) if s != step), step]
