@@ -25,7 +25,7 @@ class Options:
     Attributes:
         bboxes: x1, y1, x2, y2 of each hand, which skips the finder. One list of boxes serves every
             picture and frame; a list of such lists has one for each picture or video.
-        bbox_thr: The finder's score from which a box gets a look.
+        bbox_thr: Keep hands whose `bbox_score` times their mean joint score is at least this.
         max_hands: Keep at most this many hands that were found.
         max_looks: The most passes of the pose network over one hand. With 1, a crop made from a box
             is never refined, which is faster and less accurate.
@@ -51,7 +51,7 @@ class Options:
     """
 
     bboxes: Any = None
-    bbox_thr: float = thresholds.MIN_FINDER_SCORE
+    bbox_thr: float = thresholds.MIN_EVIDENCE
     max_hands: int | None = None
     max_looks: int | None = None
     batch_size: int = 8

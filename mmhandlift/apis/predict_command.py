@@ -48,7 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=('X1', 'Y1', 'X2', 'Y2'),
         help="a hand's box in every picture, which skips the finder; repeat for more hands",
     )
-    add('--bbox-thr', type=float, metavar='SCORE', help="the finder's least score")
+    add(
+        '--bbox-thr',
+        type=float,
+        metavar='SCORE',
+        help='lower finds more hands, and more false ones',
+    )
     add('--max-hands', type=int, metavar='N', help='keep at most N hands')
     add(
         '--intrinsics',

@@ -37,7 +37,7 @@ class Search:
 
     pose: Network
     finder: Finder
-    min_finder_score: float = thresholds.MIN_FINDER_SCORE
+    min_evidence: float = thresholds.MIN_EVIDENCE
     max_hands: int | None = None
     max_looks: int | None = None
 
@@ -49,9 +49,9 @@ class Search:
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
     ) -> list[list[Hand]]:
         """The hands that the pose network sees in the finder's likely boxes, surest first."""
-        likely = [rows[rows[:, 4] >= self.min_finder_score] for rows in boxes]
+        likely = [rows[rows[:, 4] >= self.min_evidence] for rows in boxes]
         return [
-            sorted(filter(_is_hand, hands), key=lambda hand: -hand.score)
+            sorted(filter(self._is_hand, hands), key=lambda hand: -hand.score)
             for hands in self._in_boxes(images, likely)
         ]
 
@@ -74,6 +74,10 @@ class Search:
             if not any(map(hand.duplicates, kept)):
                 kept.append(hand)
         return kept[: self.max_hands]
+
+    def _is_hand(self, hand: Hand) -> bool:
+        evidence = hand.score * hand.scores.mean()
+        return bool(hand.presence >= thresholds.MIN_PRESENCE and evidence >= self.min_evidence)
 
     def _in_boxes(
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
@@ -142,11 +146,6 @@ def _snap(points_px: np.ndarray) -> np.ndarray:
     They differ in the sixth digit, which each further look at a doubtful hand would amplify.
     """
     return np.round(4 * points_px) / 4
-
-
-def _is_hand(hand: Hand) -> bool:
-    evidence = hand.score * hand.scores.mean()
-    return bool(hand.presence >= thresholds.MIN_PRESENCE and evidence >= thresholds.MIN_EVIDENCE)
 
 
 def _differ(wanted: Crop, used: Crop) -> bool:

@@ -4,14 +4,13 @@ A *size* is the longer side of the box round a hand's joints.
 """
 
 # A hand is found where the finder and the pose network agree.
-#: The finder's score from which a box gets a look.
-MIN_FINDER_SCORE = 0.25
+#: The least product of the finder's score, the presence and the mean joint score. A box whose own
+#: score is under it gets no look.
+MIN_EVIDENCE = 0.2
 #: A look whose presence is under this is not refined.
 MIN_PRESENCE_TO_REFINE = 0.05
 #: The presence, at the last look, from which a box holds a hand.
 MIN_PRESENCE = 0.5
-#: The same for the product of the finder's score, the presence and the mean joint score.
-MIN_EVIDENCE = 0.25
 #: Two results whose joints are closer than this on average, in sizes, are one hand.
 SAME_HAND_DISTANCE = 0.2
 #: So are two of which one's joints are this close to any of the other's, as when one hand is read
