@@ -69,7 +69,7 @@ _plain = dict(_hard, renderer=dict(occluders=False, faults=False))
 _crop = dict(type='CropHand', size=input_size)
 train_dataloader = dict(
     batch_size=32,
-    num_workers=1,
+    num_workers=0,  # on two cores, a worker and PyTorch's threads only slow each other
     dataset=dict(
         sources=dict(
             _delete_=True,
@@ -89,7 +89,7 @@ train_dataloader = dict(
     ),
 )
 test_dataloader = dict(
-    num_workers=1,
+    num_workers=0,
     dataset=dict(
         sources=dict(
             _delete_=True,
