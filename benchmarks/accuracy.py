@@ -18,7 +18,6 @@ from mmhandlift.datasets.coco import CocoHandDataset
 from mmhandlift.datasets.rhd import RHDDataset
 from mmhandlift.evaluation.whole_picture import Match, match, summarise
 from mmhandlift.media.pictures import read_picture, write_picture
-from mmhandlift.skeleton import from_layout
 from mmhandlift.visualization import draw_hands
 
 Sample = dict[str, Any]
@@ -41,11 +40,6 @@ def load_sets() -> dict[str, list[Sample]]:
         'hagrid': hagrid,
         'hagrid, darkest fifth': sorted(hagrid, key=lightness)[: len(hagrid) // 5],
     }
-
-
-def in_our_order(hand: dict[str, Any]) -> dict[str, Any]:
-    joints = ('keypoints', 'keypoints_3d')
-    return hand | {key: from_layout(np.array(hand[key]), 'coco') for key in joints}
 
 
 def draw_worst(path: Path, samples: list[Sample], matches: list[Match], found: Found) -> None:
@@ -79,7 +73,7 @@ def main() -> None:
     paths = sorted({sample['img_path'] for each in sets.values() for sample in each}) + empty
     answers = {'mmhandlift': [r['predictions'][0] for r in HandInferencer(**options)(paths)]}
     if peer:
-        answers['MediaPipe'] = [list(map(in_our_order, h)) for h in find_hands(peer, paths)]
+        answers['MediaPipe'] = find_hands(peer, paths)
     systems = {name: dict(zip(paths, hands, strict=True)) for name, hands in answers.items()}
 
     print('| Set | System | Found | PCK | 3D, mm | Side right |\n|---|---|---|---|---|---|')

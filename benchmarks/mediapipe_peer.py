@@ -10,9 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+_JOINTS = ('keypoints', 'keypoints_3d')
+
 
 def find_hands(python: str | Path, pictures: Sequence[str | Path]) -> list[list[dict[str, Any]]]:
-    """Each picture's hands, with the keys of our own results but wrist first."""
+    """Each picture's hands, with the keys and the joint order of our own results."""
+    from mmhandlift.skeleton import from_layout
+
     done = subprocess.run(
         [python, __file__],
         input=json.dumps(list(map(str, pictures))),
@@ -21,7 +27,10 @@ def find_hands(python: str | Path, pictures: Sequence[str | Path]) -> list[list[
     )
     if done.returncode:
         raise SystemExit(f'{python} could not run MediaPipe:\n{done.stderr[-2000:]}')
-    return json.loads(done.stdout)
+    found = json.loads(done.stdout)
+    for hand in (hand for hands in found for hand in hands):
+        hand |= {key: from_layout(np.array(hand[key]), 'coco') for key in _JOINTS}
+    return found
 
 
 def open_model(stills: bool = True, max_hands: int = 2) -> Any:

@@ -23,8 +23,10 @@ import numpy as np
 from mediapipe_peer import find_hands
 
 from mmhandlift.crop import Crop, Framing
+from mmhandlift.datasets.base import hand_sample
+from mmhandlift.evaluation.whole_picture import match, summarise
 from mmhandlift.geometry import project
-from mmhandlift.skeleton import to_layout
+from mmhandlift.skeleton import SIDES, to_layout
 from mmhandlift.synth import Hand, Scene, rig
 from mmhandlift.synth.bake.joints import joint_axes
 from mmhandlift.synth.command import add_folder_arguments, build_renderer
@@ -45,14 +47,13 @@ def is_face_on(hand: Hand) -> bool:
     return abs(normal @ direction(hand.joints_cam_mm.mean(axis=0))) > np.cos(np.radians(35))
 
 
-def ask(python: Path, scenes: list[Scene]) -> list[np.ndarray]:
-    """MediaPipe's ``(hands, 21, 2)`` points in each picture, wrist first."""
+def ask(python: Path, scenes: list[Scene]) -> list[list[dict[str, Any]]]:
+    """MediaPipe's hands in each picture."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [f'{folder}/{index}.png' for index in range(len(scenes))]
         for path, scene in zip(paths, scenes, strict=True):
             cv2.imwrite(path, scene.image)
-        found = find_hands(python, paths)
-    return [np.reshape([hand['keypoints'] for hand in hands], (-1, 21, 2)) for hands in found]
+        return find_hands(python, paths)
 
 
 def unoccluded(render: Callable[[int], Scene], number: int) -> list[Scene]:
@@ -61,19 +62,19 @@ def unoccluded(render: Callable[[int], Scene], number: int) -> list[Scene]:
     return list(islice(clear, number))
 
 
-def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: bool) -> None:
-    correct, errors, slopes, flat, lengths = 0, [], [], [], []
+def report(name: str, scenes: list[Scene], answers: list[Any], verbose: bool) -> None:
+    matches, errors, slopes, flat, lengths = [], [], [], [], []
     for scene, answer in zip(scenes, answers, strict=True):
         hand = scene.hands[0]
         joints_mm = to_layout(hand.joints_cam_mm, 'coco')
         truth = project(joints_mm, scene.intrinsics)
         size = np.ptp(truth, axis=0).max()
-        distances = np.linalg.norm(answer - truth, axis=2)[:, 1:] / size
-        if not len(answer) or distances.mean(axis=1).min() >= 0.5:
+        side = SIDES.index(hand.side)
+        labels = hand.keypoints_px, hand.visible, hand.joints_cam_mm, side, scene.intrinsics
+        matches.append(match(hand_sample(*labels), answer))
+        if (best := matches[-1].nearest) is None:
             continue
-        best = distances.mean(axis=1).argmin()
-        correct += (distances[best] <= 0.1).mean()
-        errors.append((answer[best] - truth) / size)
+        errors.append((to_layout(answer[best]['keypoints'], 'coco') - truth) / size)
         # How the picture of each joint moves, in hand sizes, along each of the joint's own axes.
         mirror = np.array([1 if hand.side == 'right' else -1, 1, 1])
         axes = mirror[:, None] * joint_axes(joints_mm * mirror)
@@ -83,8 +84,8 @@ def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: b
         # The picture's axes, turned so that the hand points up and flipped so the thumb is right.
         across, up = slopes[-1][0].T[:2]
         up = up / np.linalg.norm(up)
-        side = np.array([-up[1], up[0]])
-        flat.append(errors[-1] @ np.column_stack([side * np.sign(side @ across), up]))
+        right = np.array([-up[1], up[0]])
+        flat.append(errors[-1] @ np.column_stack([right * np.sign(right @ across), up]))
     if len(errors) < 10:
         print(f'{name}: {len(scenes)} hands, of which too few were found to judge')
         return
@@ -94,9 +95,10 @@ def report(name: str, scenes: list[Scene], answers: list[np.ndarray], verbose: b
         'median': np.median(flat, axis=0),
         '3D fit': offsets_mm / np.mean(lengths),
     }
+    found, pck = (summarise(matches)[key] for key in ('found', 'pck'))
     print(
-        f'{name}: {len(scenes)} hands, found {len(errors) / len(scenes):.3f}, '
-        f'PCK {correct / len(scenes):.3f} ({correct / len(errors):.3f} of those found)'
+        f'{name}: {len(scenes)} hands, found {found:.3f}, '
+        f'PCK {pck:.3f} ({pck / found:.3f} of those found)'
     )
     for kind, bias in biases.items():
         percent = 100 * np.linalg.norm(bias, axis=1)

@@ -15,29 +15,31 @@ model = dict(
     input_size=input_size,
 )
 
-optim_wrapper = _base_.adamw
-_epoch = dict(mix=dict(rendered=2, photos=1), epoch_size=4000)
+optim_wrapper = _base_.muon
+_epoch = dict(mix=dict(rendered=4, photos=1), epoch_size=4000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=16, warmup_iters=100), dict(_epoch, epochs=8, cosine=True)],
+    phases=[dict(_epoch, epochs=12, warmup_iters=50), dict(_epoch, epochs=22, cosine=True)],
 )
 
 _rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)
+_photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
 train_dataloader = dict(
-    batch_size=16,
-    num_workers=2,
+    batch_size=32,
+    num_workers=8,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',
         sources=dict(
             rendered=dict(_rendered, count=10_000_000, seed=2, size=train_size, repeats=3),
-            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos, data_mode=data_mode),
+            photos=dict(_photos, data_mode=data_mode),
         ),
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropScene', size=train_size, zoom=(0.5, 1.6), turn=0.25),
-            dict(type='CameraJitter', blur=0.1, skip=['rendered']),
+            dict(type='PasteHands', dataset=_photos, mean_count=0.7, skip=['photos']),
+            dict(type='CameraJitter', strength=0.7, blur=0.03),
             dict(type='PackSceneInputs'),
         ],
     ),

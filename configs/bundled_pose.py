@@ -13,9 +13,15 @@ heatmap_codec = dict(
 model = dict(
     type='HandPoseEstimator',
     upright=True,
+    virtual_camera=True,
     data_preprocessor=dict(type='CropPreprocessor', equalise=True),
     backbone=dict(_base_.mobilenet, out_indices=(1, 2, 3, 4)),
-    neck=dict(type='TopDownNeck', in_channels=(32, 64, 96, 960), channels=(32, 64, 128, 192)),
+    neck=dict(
+        type='TopDownNeck',
+        in_channels=(32, 64, 96, 960),
+        channels=(32, 64, 128, 192),
+        attention=dict(blocks=2, side=input_size // 16),
+    ),
     head=dict(
         type='HeatmapHead',
         in_channels=32,
@@ -25,37 +31,45 @@ model = dict(
         decoder=heatmap_codec,
     ),
     side_head=dict(
-        type='HandSideHead', in_channels=960, joint_channels=32, presence=True, loss_weight=0.5
+        type='HandSideHead',
+        in_channels=960,
+        joint_channels=128,
+        joint_map=1,
+        presence=True,
+        loss_weight=0.5,
     ),
     lifter=dict(
         type='PosePriorHead',
         pose_convs=(),
-        pose_hidden=(384, 384),
+        pose_hidden=(256,) * 4,
         view_convs=(),
-        view_hidden=(256, 256),
+        view_hidden=(192,) * 3,
+        residual=True,
         rotation='6d',
         image_channels=256,
+        views=dict(count=3, turn_deg=25, noise=0.04),
         joint_loss_weight=0.5,
+        loss_weight=4.0,
     ),
 )
 
-optim_wrapper = _base_.adamw
+optim_wrapper = _base_.muon
 _epoch = dict(mix=dict(rendered=3, photos=1), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
     phases=[
-        dict(_epoch, epochs=29, warmup_iters=100),
-        dict(_epoch, mix=dict(rendered=3, photos=2), epochs=11, cosine=True),
+        dict(_epoch, epochs=30, warmup_iters=100),
+        dict(_epoch, epochs=40, cosine=True),
     ],
 )
 
 # Most crops are upright, as they are once the joints are roughly known.
-framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
+framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.25)
 _rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
 train_dataloader = dict(
-    batch_size=32,
-    num_workers=2,
+    batch_size=64,
+    num_workers=8,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',
@@ -67,7 +81,8 @@ train_dataloader = dict(
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=framing, miss=0.15),
+            dict(type='CropHand', size=input_size, framing=framing, miss=0.15, virtual_camera=True),
+            dict(type='SwapBackdrop', share=0.5, skip=['rendered'], renderer=_base_.open_assets),
             dict(type='CameraJitter', skip=['rendered']),
             dict(
                 type='GenerateTarget', encoder=[heatmap_codec, dict(type='ViewpointInvariantPose')]
@@ -84,7 +99,7 @@ test_dataloader = dict(
         sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=dict(upright=True)),
+            dict(type='CropHand', size=input_size, framing=dict(upright=True), virtual_camera=True),
             dict(type='PackHandInputs'),
         ],
     ),

@@ -8,17 +8,7 @@ heatmap_codec = dict(
 
 model = dict(
     backbone=dict(
-        extra=dict(
-            stage1=dict(num_blocks=(1,), num_channels=(12,)),
-            **{
-                f'stage{branches}': dict(
-                    num_modules=1,
-                    num_blocks=(1,) * branches,
-                    num_channels=(24, 48, 64, 96)[:branches],
-                )
-                for branches in (2, 3, 4)
-            },
-        )
+        modules=(1, 1, 1), widths=(24, 48, 64, 96), blocks=1, bottlenecks=1, bottleneck_width=12
     ),
     head=dict(
         in_channels=24,
@@ -69,7 +59,7 @@ _plain = dict(_hard, renderer=dict(occluders=False, faults=False))
 _crop = dict(type='CropHand', size=input_size)
 train_dataloader = dict(
     batch_size=32,
-    num_workers=0,  # on two cores, a worker and PyTorch's threads only slow each other
+    num_workers=0,  # so that renders are used again
     dataset=dict(
         sources=dict(
             _delete_=True,

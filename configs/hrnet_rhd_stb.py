@@ -13,31 +13,7 @@ pose_codec = dict(type='ViewpointInvariantPose')
 
 model = dict(
     type='HandPoseEstimator',
-    backbone=dict(
-        type='HRNet',
-        # From scratch, PyTorch's own start learns sooner than MMPose's.
-        init_cfg=None,
-        zero_init_residual=True,
-        extra=dict(
-            stage1=dict(
-                num_modules=1,
-                num_branches=1,
-                block='BOTTLENECK',
-                num_blocks=(4,),
-                num_channels=(64,),
-            ),
-            **{
-                f'stage{branches}': dict(
-                    num_modules=modules,
-                    num_branches=branches,
-                    block='BASIC',
-                    num_blocks=(4,) * branches,
-                    num_channels=(32, 64, 128, 256)[:branches],
-                )
-                for branches, modules in ((2, 1), (3, 3), (4, 3))
-            },
-        ),
-    ),
+    backbone=dict(type='HandHRNet', modules=(1, 3, 3)),
     head=dict(
         type='HeatmapHead',
         in_channels=32,
@@ -94,7 +70,7 @@ train_crop = dict(
 )
 train_dataloader = dict(
     batch_size=16,
-    num_workers=2,
+    num_workers=8,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',

@@ -2,36 +2,24 @@
 _base_ = ['hrnet_rhd_stb.py']
 
 model = dict(label_noise=0.005)
-train_cfg = dict(
-    val_interval=1,
-    phases=[
-        dict(
-            trains='lifter',
-            pictures=False,
-            mix=dict(stb=1),
-            epochs=3,
-            lr_scale=0.7,
-            cosine=True,
-            warmup_iters=100,
-        )
-    ],
-)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
+_phase = dict(trains='lifter', pictures=False, mix=dict(stb=1), cosine=True, warmup_iters=50)
+train_cfg = dict(val_interval=1, phases=[dict(_phase, epochs=3)])
 
 _sources = dict(rhd=None, stb=dict(pictures=False))
+_crop = dict(type='CropHand', size=256)
 train_dataloader = dict(
-    batch_size=32,
+    batch_size=8,
     dataset=dict(
         sources=_sources,
         label_pipeline=[
-            dict(type='CropHand', size=256, framing=dict(turn_deg=5)),
+            dict(_crop, framing=dict(turn_deg=5)),
             dict(type='GenerateTarget', encoder=_base_.pose_codec),
             dict(type='PackHandInputs'),
         ],
     ),
 )
 test_dataloader = dict(
-    dataset=dict(
-        sources=_sources, pipeline=[dict(type='CropHand', size=256), dict(type='PackHandInputs')]
-    )
+    batch_size=64, dataset=dict(sources=_sources, pipeline=[_crop, dict(type='PackHandInputs')])
 )
 val_dataloader = test_dataloader

@@ -1,11 +1,12 @@
 """The square that a network sees. Training, scoring, rendering and inference all cut it here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
+from mmhandlift.geometry import camera_matrix, rotation_to_axis
 from mmhandlift.skeleton import MIDDLE_MCP, PALM
 
 #: The paper's margin round the joints.
@@ -26,6 +27,7 @@ class Crop:
         side: Its side, in picture pixels.
         angle: How far its axes are turned clockwise from the picture's, in radians.
         mirrored: Whether its x axis is then reversed, which turns a left hand into a right one.
+        intrinsics: The picture's camera, if the crop is `aimed`.
     """
 
     x: float
@@ -33,6 +35,7 @@ class Crop:
     side: float
     angle: float = 0.0
     mirrored: bool = False
+    intrinsics: np.ndarray | None = field(default=None, compare=False)
 
     @classmethod
     def around_joints(
@@ -56,6 +59,15 @@ class Crop:
         side = max(_BOX_MARGIN * max(x2 - x1, y2 - y1), _MIN_SIDE_PX)
         return cls((x1 + x2) / 2, (y1 + y2) / 2, side, angle)
 
+    def aimed(self, intrinsics: np.ndarray | None) -> 'Crop':
+        """The same crop, as a virtual camera sees it that has turned to face its centre.
+
+        A hand then looks the same wherever it is in the picture, and whatever the lens. A camera
+        that is not known, as None or NaN, leaves the crop as it is.
+        """
+        known = intrinsics is not None and np.isfinite(intrinsics).all()
+        return replace(self, intrinsics=intrinsics) if known else self
+
     @property
     def axes(self) -> np.ndarray:
         """The orthogonal 3x3 matrix from the camera's axes to the crop's.
@@ -63,24 +75,33 @@ class Crop:
         Rows of 3D points go into the crop's frame as ``points @ axes.T`` and back as
         ``points @ axes``.
         """
+        if self.intrinsics is None:
+            return self._turn()
+        return self._turn() @ rotation_to_axis(self._sight(self.intrinsics))
+
+    def _turn(self) -> np.ndarray:
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         flip = -1 if self.mirrored else 1
         return np.array([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
+    def _sight(self, intrinsics: np.ndarray) -> np.ndarray:
+        return np.linalg.solve(intrinsics, (self.x, self.y, 1))
+
     def matrix(self, size: int) -> np.ndarray:
-        """The 2x3 affine map from picture pixels to those of a `size` by `size` cut."""
-        linear = self.axes[:2, :2] * (size / self.side)
-        return np.column_stack([linear, (size - 1) / 2 - linear @ (self.x, self.y)])
+        """The 3x3 homography from picture pixels to those of a `size` by `size` cut."""
+        camera = camera_matrix(1, 1, self.x, self.y) if self.intrinsics is None else self.intrinsics
+        # Across the line to the picture's centre, aiming leaves the scale as it was.
+        focal = camera[0, 0] * np.linalg.norm(self._sight(camera)) * size / self.side
+        virtual = camera_matrix(focal, focal, (size - 1) / 2, (size - 1) / 2)
+        return virtual @ self.axes @ np.linalg.inv(camera)
 
     def to_crop(self, points_px: np.ndarray, size: int) -> np.ndarray:
         """Map ``(..., 2)`` picture pixels to crop pixels."""
-        matrix = self.matrix(size)
-        return points_px @ matrix[:, :2].T + matrix[:, 2]
+        return _map(points_px, self.matrix(size))
 
     def to_picture(self, points_crop: np.ndarray, size: int) -> np.ndarray:
         """Map ``(..., 2)`` crop pixels back to picture pixels."""
-        offsets = (points_crop - (size - 1) / 2) * (self.side / size)
-        return offsets @ self.axes[:2, :2] + (self.x, self.y)
+        return _map(points_crop, np.linalg.inv(self.matrix(size)))
 
     def cut(self, image: np.ndarray, size: int) -> np.ndarray:
         """Cut `size` by `size` pixels from an image, black where the crop leaves it.
@@ -89,10 +110,18 @@ class Crop:
         cost that does not grow with the picture.
         """
         fine = size * min(max(round(self.side / size), 1), _MAX_SUPERSAMPLING)
-        warped = cv2.warpAffine(image, self.matrix(fine), (fine, fine), flags=cv2.INTER_LINEAR)
+        if self.intrinsics is None:
+            warped = cv2.warpAffine(image, self.matrix(fine)[:2], (fine, fine))
+        else:
+            warped = cv2.warpPerspective(image, self.matrix(fine), (fine, fine))
         if fine == size:
             return warped
         return cv2.resize(warped, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def _map(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    mapped = points @ homography[:, :2].T + homography[:, 2]
+    return mapped[..., :2] / mapped[..., 2:]
 
 
 def joint_boxes(keypoints_px: np.ndarray, visible: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 def cache_dir() -> Path:
@@ -28,6 +29,16 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_text(path: str | Path) -> Iterator[IO[str]]:
+    """Open a UTF-8 file to write through `atomic_path`."""
+    with (
+        atomic_path(path) as partial,
+        partial.open('w', encoding='utf-8', errors='backslashreplace', newline='') as file,
+    ):
+        yield file
 
 
 def store_in_cache(path: Path, write: Callable[[Path], object]) -> None:

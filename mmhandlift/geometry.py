@@ -25,6 +25,13 @@ def project(points_cam: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     return rays[..., :2] / rays[..., 2:]
 
 
+def rotation_to_axis(ray: np.ndarray) -> np.ndarray:
+    """The least rotation that takes a ray ahead of the camera onto its optical axis."""
+    x, y, z = (ray / np.linalg.norm(ray)).tolist()
+    k = 1 / (1 + z)
+    return np.array([[1 - k * x * x, -k * x * y, -x], [-k * x * y, 1 - k * y * y, -y], [x, y, z]])
+
+
 def in_picture(points_px: np.ndarray, width: int, height: int, margin_px: float = 0) -> np.ndarray:
     """Which of ``(..., 2)`` points fall on a pixel of the picture, or this near. NaN does not."""
     half = np.array([width, height]) / 2

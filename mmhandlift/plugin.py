@@ -1,9 +1,11 @@
 """Importing this registers every part with MMPose. Configs name it in ``custom_imports``."""
 
 # ruff: noqa: F401
+import mmhandlift.apis.find_hand
 import mmhandlift.codecs
 import mmhandlift.datasets.camera_jitter
 import mmhandlift.datasets.coco
+import mmhandlift.datasets.cutouts
 import mmhandlift.datasets.dexter_object
 import mmhandlift.datasets.mix
 import mmhandlift.datasets.mmpose_hands
@@ -13,7 +15,7 @@ import mmhandlift.datasets.scenes
 import mmhandlift.datasets.stb
 import mmhandlift.datasets.transforms
 import mmhandlift.engine.checkpoints
-import mmhandlift.engine.finder_crop
+import mmhandlift.engine.muon
 import mmhandlift.engine.phases
 import mmhandlift.engine.precision
 import mmhandlift.engine.show
@@ -21,6 +23,7 @@ import mmhandlift.evaluation.finder_metric
 import mmhandlift.evaluation.hand_metric
 import mmhandlift.models.estimator
 import mmhandlift.models.finder
+import mmhandlift.models.hrnet
 import mmhandlift.models.pose_prior
 import mmhandlift.models.preprocessor
 import mmhandlift.models.side_head

@@ -33,17 +33,20 @@ def build(loader):
     for source in filter(None, loader.dataset.sources.values()):
         if 'renderer' in source:
             source.update(renderer=None, count=4)  # procedural, as the folders are not here
+    for step in loader.dataset.pipeline:
+        step.pop('renderer', None)
     return DATASETS.build(loader.dataset)
 
 
 @pytest.mark.usefixtures('mmpose_scope')
 @pytest.mark.parametrize('path', CONFIGS, ids=lambda path: path.stem)
-def test_a_step_in_each_phase_and_a_score(path, data, monkeypatch):
+def test_a_step_in_each_kind_of_phase_and_a_score(path, data, monkeypatch):
     monkeypatch.setenv('MMHANDLIFT_DATA', str(data))
     cfg = Config.fromfile(path)
     model, dataset = MODELS.build(cfg.model), build(cfg.train_dataloader)
     sampler = MixSampler(dataset, seed=0)
-    for phase in (Phase(**phase) for phase in cfg.train_cfg.phases):
+    phases = [Phase(**phase) for phase in cfg.train_cfg.phases]
+    for phase in {(phase.trains, phase.pictures): phase for phase in phases}.values():
         sampler.plan(phase.mix, 1, phase.pictures)
         model.set_trainable(phase.trains)
         batch = model.data_preprocessor(pseudo_collate([dataset[draw] for draw in sampler]))

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmhandlift.crop import Crop, Framing, upright_angle
+from mmhandlift.geometry import camera_matrix, project
 
+CAMERA = camera_matrix(300, 310, 20, 170)
 crops = st.builds(
     Crop,
     st.floats(90, 110),
@@ -14,6 +16,7 @@ crops = st.builds(
     st.floats(60, 300),
     st.floats(-7, 7),
     st.booleans(),
+    st.sampled_from([None, CAMERA]),
 )
 
 
@@ -37,11 +40,25 @@ def test_points_return_to_the_picture(crop):
 
 @given(crops)
 def test_pixels_move_as_points_do(crop):
-    ys, xs = np.mgrid[:200, :200]
-    blob = np.exp(-((xs - 105) ** 2 + (ys - 96) ** 2) / 32).astype(np.float32)
-    cut = crop.cut(blob, 128)
-    centroid = [(cut * axis).sum() / cut.sum() for axis in np.mgrid[:128, :128][::-1]]
-    np.testing.assert_allclose(centroid, crop.to_crop(np.array([105.0, 96]), 128), atol=0.1)
+    places = np.dstack(np.meshgrid(np.arange(200), np.arange(200))).astype(np.float32)
+    middle = places[52:76, 52:76]
+    cut = crop.cut(places, 128)[52:76, 52:76]
+    np.testing.assert_allclose(cut, crop.to_picture(middle, 128), atol=0.03)
+
+
+@given(crops, st.floats(-500, 500), st.floats(-500, 500))
+def test_an_aimed_crop_shows_a_hand_as_a_camera_that_faces_it_would(crop, x, y):
+    points = np.random.default_rng(0).normal((x, y, 600), 40, (9, 3))
+    pixels = project(points, CAMERA)
+    crop = Crop(*pixels[0], crop.side, crop.angle, crop.mirrored).aimed(CAMERA)
+    turned, seen = points @ crop.axes.T, crop.to_crop(pixels, 65) - 32
+    rays = turned[:, :2] / turned[:, 2:]
+    np.testing.assert_allclose(turned[0], (0, 0, np.linalg.norm(points[0])), atol=1e-9)
+    np.testing.assert_allclose(seen, rays * np.linalg.norm(seen) / np.linalg.norm(rays), atol=1e-8)
+
+
+def test_a_camera_that_is_not_known_leaves_a_crop_alone():
+    assert Crop(1, 2, 3).aimed(np.full((3, 3), np.nan)).intrinsics is None
 
 
 def test_shrinking_does_not_alias():

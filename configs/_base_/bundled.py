@@ -24,6 +24,4 @@ mobilenet = dict(
         'blocks.3.3.dw_mid.conv',
     ],
 )
-adamw = dict(
-    optimizer=dict(type='AdamW', lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
-)
+muon = dict(optimizer=dict(type='MuonAdamW', lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.05))

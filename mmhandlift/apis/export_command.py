@@ -20,14 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Write the graph."""
     from mmhandlift.apis.calibration import calibration_inputs
+    from mmhandlift.config import read_config
     from mmhandlift.deploy.cache import cached_graph
-    from mmhandlift.deploy.network import Kind, ModelFiles, read_model_config
+    from mmhandlift.deploy.network import Kind, ModelFiles
     from mmhandlift.deploy.onnx_runtime import open_graph
     from mmhandlift.deploy.quantise import quantise
 
     if args.out.suffix != '.onnx':
         raise InputError(f'{args.out}: the name of the graph must end in .onnx')
-    is_finder = args.config and read_model_config(Path(args.config)).get('type') == 'HandFinder'
+    is_finder = args.config and read_config(args.config, False).model.get('type') == 'HandFinder'
     kind: Kind = 'finder' if args.finder or is_finder else 'pose'
     graph = cached_graph(ModelFiles.of(kind, args.config, args.checkpoint))
     if args.int8:

@@ -82,9 +82,8 @@ class HandInferencer:
         """
         checked = Options(**options)
         sources = list_sources(inputs, checked.fps)
-        search = Search(
-            self._pose, self._find, checked.bbox_thr, checked.max_hands, checked.max_looks
-        )
+        limits = checked.bbox_thr, checked.max_hands, checked.max_looks
+        search = Search(self._pose, self._find, *limits, checked.camera)
         return Pipeline(search, sources, checked).results()
 
     def _find(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -34,7 +34,7 @@ class Options:
         smooth: Smooth joints over time in video.
         mirrored: The pictures are mirror images, as from a selfie camera, so sides are swapped.
         intrinsics: fx, fy, cx, cy in pixels of the upright picture, or their 3x3 matrix. Adds
-            `position` to each hand.
+            `position` to each hand, and corrects its 3D joints for being off the camera's axis.
         bone_length: The middle finger's MCP-PIP bone in millimetres, which scales all 3D results.
         angles: Add `angles` to each hand.
         joint_order: 'stb', or 'coco' or 'mediapipe' for their wrist-first order.

@@ -10,12 +10,15 @@ import cv2
 import numpy as np
 
 from mmhandlift.apis.hand import Hand
+from mmhandlift.apis.names import name_sources
 from mmhandlift.apis.options import Options
+from mmhandlift.apis.provenance import Provenance
 from mmhandlift.apis.results import Result, describe, reorder
-from mmhandlift.apis.writers import BvhFiles, Table, atomic_text, json_list
+from mmhandlift.apis.writers import BvhFiles, Table, json_list
 from mmhandlift.errors import InputError
+from mmhandlift.files import atomic_text
 from mmhandlift.media.pictures import write_picture
-from mmhandlift.media.sources import Source, name_sources
+from mmhandlift.media.sources import Source
 from mmhandlift.media.video import VideoWriter
 from mmhandlift.visualization import draw_hands
 
@@ -31,8 +34,8 @@ class Outputs:
         self._options = options
         self._json_dir, self._drawing_dir = options.json_dir, options.drawing_dir
         self._bvh_dir = Path(options.bvh_out_dir) if options.bvh_out_dir else None
-        self._names = dict(zip(sources, name_sources(sources, self._on_disk), strict=True))
         self._check_places(sources)
+        self._names = self._name(sources)
         self._source: Source | None = None
         self._source_files, self._call_files = ExitStack(), ExitStack()
         self._table: Table | None = None
@@ -110,7 +113,8 @@ class Outputs:
         return result
 
     def _open(self, source: Source, fps: float) -> None:
-        self._source, name, enter = source, self._names[source], self._source_files.enter_context
+        self._source, name = source, self._names.get(source, '')
+        enter = self._source_files.enter_context
         if self._json_dir:
             self._append_json = enter(json_list(self._json_dir / f'{name}.json'))
         if self._drawing_dir and source.kind != 'picture':
@@ -129,6 +133,22 @@ class Outputs:
             self._failed = True
             with self._call_files, self._source_files:
                 raise
+
+    def _name(self, sources: Sequence[Source]) -> dict[Source, str]:
+        folders = [each for each in (self._json_dir, self._drawing_dir, self._bvh_dir) if each]
+        if not folders:
+            return {}
+        with Provenance.of(folders) as provenance:
+
+            def held(name: str, source: Source) -> bool:
+                # What is not a file cannot be run again, so it never replaces anything.
+                return self._on_disk(name) and (
+                    not source.path or provenance.is_anothers(name, source.path)
+                )
+
+            names = dict(zip(sources, name_sources(sources, held), strict=True))
+            provenance.note({name: source.path for source, name in names.items() if source.path})
+        return names
 
     def _on_disk(self, name: str) -> bool:
         paths = [self._json_dir / f'{name}.json'] if self._json_dir else []

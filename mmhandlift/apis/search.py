@@ -31,7 +31,7 @@ class _Lead:
     box: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Search:
     """The two networks, and how a call wants them used."""
 
@@ -40,6 +40,7 @@ class Search:
     min_evidence: float = thresholds.MIN_EVIDENCE
     max_hands: int | None = None
     max_looks: int | None = None
+    intrinsics: np.ndarray | None = None
 
     def find(self, images: Sequence[np.ndarray]) -> list[list[Hand]]:
         """The hands of each picture, surest first."""
@@ -117,6 +118,8 @@ class Search:
 
     def _look(self, leads: list[_Lead]) -> list[Hand]:
         size, hands = self.pose.input_size, []
+        if self.pose.virtual_camera:
+            leads = [replace(lead, crop=lead.crop.aimed(self.intrinsics)) for lead in leads]
         for start in range(0, len(leads), _MAX_CROPS):
             batch = leads[start : start + _MAX_CROPS]
             outputs = self.pose.run(np.stack([lead.crop.cut(lead.image, size) for lead in batch]))

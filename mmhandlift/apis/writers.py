@@ -14,22 +14,12 @@ from mmhandlift.apis import thresholds
 from mmhandlift.apis.hand import Hand
 from mmhandlift.apis.options import Options
 from mmhandlift.apis.results import Result, joint_names
-from mmhandlift.files import atomic_path
+from mmhandlift.files import atomic_text
 from mmhandlift.motion.angles import ANGLE_NAMES
 from mmhandlift.motion.bvh import BvhRecorder
 
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA_STARTS = ('=', '+', '-', '@', '\t', '\r', '\n')
-
-
-@contextmanager
-def atomic_text(path: Path) -> Iterator[IO[str]]:
-    """Open a UTF-8 file to write through `atomic_path`."""
-    with (
-        atomic_path(path) as partial,
-        partial.open('w', encoding='utf-8', errors='backslashreplace', newline='') as file,
-    ):
-        yield file
 
 
 @contextmanager

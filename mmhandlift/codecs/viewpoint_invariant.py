@@ -7,6 +7,7 @@ from mmpose.codecs.base import BaseKeypointCodec
 from mmpose.registry import KEYPOINT_CODECS
 
 from mmhandlift.geometry import from_canonical, normalise, to_canonical
+from mmhandlift.skeleton import PALM
 
 
 @KEYPOINT_CODECS.register_module()
@@ -15,7 +16,7 @@ class ViewpointInvariantPose(BaseKeypointCodec):
 
     auxiliary_encode_keys: ClassVar = {'joints_crop_mm', 'crop_side'}
     label_mapping_table: ClassVar = dict(
-        canonical='canonical', rotation='rotation', lifting_weights='lifting_weights'
+        canonical='canonical', rotation='rotation', palm='palm', lifting_weights='lifting_weights'
     )
 
     def encode(
@@ -29,15 +30,20 @@ class ViewpointInvariantPose(BaseKeypointCodec):
         """Encode (N, 21, 3) joints, given (N,) sides. MMPose passes the 2D ones, which go unused.
 
         Returns:
-            ``canonical`` (N, 21, 3), ``rotation`` (N, 3, 3), ``bone_length`` (N,), and
-            ``lifting_weights`` (N,), which is 0 for a hand that lacks a joint or its side.
+            ``canonical`` (N, 21, 3), ``rotation`` (N, 3, 3), ``bone_length`` (N,), the (N, 3)
+            place of the ``palm`` in that unit, and ``lifting_weights`` (N,), which is 0 for a hand
+            that lacks a joint or its side.
         """
         usable = np.isfinite(joints_crop_mm).all(axis=(1, 2)) & (crop_side >= 0)
         joints = np.where(usable[:, None, None], joints_crop_mm, 0).astype(np.float64)
         normalised, length = normalise(joints)
         canonical, rotation = to_canonical(normalised, crop_side == 1)
         encoded = dict(
-            canonical=canonical, rotation=rotation, bone_length=length, lifting_weights=usable
+            canonical=canonical,
+            rotation=rotation,
+            bone_length=length,
+            palm=joints[:, PALM] / length[:, None],
+            lifting_weights=usable,
         )
         return {key: value.astype(np.float32) for key, value in encoded.items()}
 

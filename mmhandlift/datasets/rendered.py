@@ -15,6 +15,14 @@ from mmhandlift.synth import Renderer
 _MOST_KEPT = 4096
 
 
+def build_renderer(config: Mapping[str, Any]) -> Renderer:
+    """A `Renderer` whose folders may start with ``$MMHANDLIFT_DATA``."""
+    arguments: dict[str, Any] = {
+        key: data_path(value) if isinstance(value, str) else value for key, value in config.items()
+    }
+    return Renderer(**arguments)
+
+
 @DATASETS.register_module()
 class RenderedHandDataset(HandDataset):
     """Sample i is a function of `seed` and i alone. Sets with different seeds share no sample.
@@ -50,11 +58,7 @@ class RenderedHandDataset(HandDataset):
         self.repeats = repeats
         self._recent: dict[int, Sample] = {}
         self.framing = Framing(**framing or {})
-        arguments: dict[str, Any] = {
-            key: data_path(value) if isinstance(value, str) else value
-            for key, value in (renderer or {}).items()
-        }
-        self.renderer = Renderer(**arguments)
+        self.renderer = build_renderer(renderer or {})
         super().__init__(**kwargs)
 
     def count(self) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,9 @@ class RHDDataset(FileDataset):
         split: ``'train'`` or ``'test'``.
         hands: ``'dominant'`` takes the hand with more mask pixels (the right on a tie), as the
             paper does. ``'both'`` takes every hand that shows.
-        ann_file: MMPose's JSON, relative to `data_root`. It is its own split.
+        ann_file: MMPose's JSON, relative to `data_root`. It is its own split. RHD's own pickle or
+            ``.mat`` may be named too, where there are no masks: the hand with more joints in view
+            then stands for the dominant one.
     """
 
     NAME = 'rhd'
@@ -60,14 +63,17 @@ class RHDDataset(FileDataset):
         if hands not in ('dominant', 'both'):
             raise InputError(f"hands is 'dominant' or 'both', not {hands!r}.")
         if ann_file and hands != 'dominant':
-            raise InputError(f'{ann_file} names its own hands, so hands={hands!r} cannot apply.')
-        self.root, self.split, self.hands, self.json = data_path(data_root), split, hands, ann_file
+            raise InputError(f'{ann_file} has no masks, so hands={hands!r} cannot apply.')
+        self.root, self.split, self.hands, self.file = data_path(data_root), split, hands, ann_file
         super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:
-        if self.json:
-            root = find_download(self.root, self.json, "RHD's JSON", _SOURCE)
-            labels = read_coco(root / self.json, root, layout='rhd')
+        if self.file:
+            root = find_download(self.root, self.file, "RHD's label file", _SOURCE)
+            path = root / self.file
+            labels = (
+                read_coco(path, root, 'rhd') if path.suffix == '.json' else _without_masks(path)
+            )
         else:
             labels = self._read_download()
         labels.visible[:, PALM] &= in_picture(labels.keypoints_px[:, PALM], _SIZE_PX, _SIZE_PX)
@@ -79,23 +85,37 @@ class RHDDataset(FileDataset):
         found = _read_split(folder)
 
         pixels = found['mask_pixels']
-        if self.hands == 'both':
-            picture, side = np.nonzero(pixels)
-        else:
-            picture, side = np.arange(len(pixels)), (pixels[:, 1] >= pixels[:, 0]).astype(int)
-        uv_vis, xyz = (
-            found[field].reshape(-1, 2, NUM_JOINTS, 3)[picture, side] for field in ('uv_vis', 'xyz')
-        )
-        return Labels(
-            pictures=[f'{folder}/color/{number:05d}.png' for number in found['numbers']],
-            picture=picture,
-            keypoints_px=from_layout(uv_vis[..., :2], 'rhd'),
-            visible=visibility_from_layout(uv_vis[..., 2], 'rhd'),
-            joints_cam_mm=from_layout(xyz, 'rhd') * 1000,
-            side=side,
-            intrinsics=found['K'][picture],
-            picture_boxes=[b[n > 0] for b, n in zip(found['mask_boxes'], pixels, strict=True)],
-        )
+        hands = np.nonzero(pixels) if self.hands == 'both' else _larger(pixels)
+        boxes = [b[n > 0] for b, n in zip(found['mask_boxes'], pixels, strict=True)]
+        return replace(_labels(folder, found, *hands), picture_boxes=boxes)
+
+
+def _without_masks(path: Path) -> Labels:
+    found = read_annotations(path)
+    in_view = found['uv_vis'][..., 2].reshape(-1, 2, NUM_JOINTS).sum(axis=2)
+    return _labels(path.parent, found, *_larger(in_view))
+
+
+def _larger(amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each picture, and the side that has more in its row of two. A tie goes to the right."""
+    return np.arange(len(amounts)), (amounts[:, 1] >= amounts[:, 0]).astype(int)
+
+
+def _labels(
+    folder: Path, found: dict[str, np.ndarray], picture: np.ndarray, side: np.ndarray
+) -> Labels:
+    uv_vis, xyz = (
+        found[field].reshape(-1, 2, NUM_JOINTS, 3)[picture, side] for field in ('uv_vis', 'xyz')
+    )
+    return Labels(
+        pictures=[f'{folder}/color/{number:05d}.png' for number in found['numbers']],
+        picture=picture,
+        keypoints_px=from_layout(uv_vis[..., :2], 'rhd'),
+        visible=visibility_from_layout(uv_vis[..., 2], 'rhd'),
+        joints_cam_mm=from_layout(xyz, 'rhd') * 1000,
+        side=side,
+        intrinsics=found['K'][picture],
+    )
 
 
 def _read_split(folder: Path) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Whole pictures, for the hand finder."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -26,7 +27,11 @@ class CropScene(BaseTransform):
         self.size, self.zoom, self.turn = size, zoom, turn
 
     def transform(self, results: Sample) -> Sample:
-        crop = results['crop'] = results.get('crop') or self._choose(*results['ori_shape'])
+        rng = sample_rng()
+        crop = results.get('crop') or self._choose(*results['ori_shape'], rng)
+        if rng.random() < self.turn:
+            crop = replace(crop, angle=math.pi / 2 * rng.integers(1, 4))
+        results['crop'] = crop
         results['img'] = crop.cut(results['img'], self.size)
         corners = crop.to_crop(results['picture_boxes'].reshape(-1, 2, 2), self.size)
         boxes = np.sort(corners, axis=1).reshape(-1, 4)
@@ -36,15 +41,13 @@ class CropScene(BaseTransform):
         results['crop_boxes'] = inside[shows].astype(np.float32)
         return results
 
-    def _choose(self, height: int, width: int) -> Crop:
+    def _choose(self, height: int, width: int, rng: np.random.Generator) -> Crop:
         centre, longer = np.array([width - 1, height - 1]) / 2, max(width, height)
         if self.zoom is None:
             return Crop(centre[0], centre[1], longer)
-        rng = sample_rng()
         side = longer * math.exp(rng.uniform(*np.log(self.zoom)))
         x, y = centre + rng.uniform(-0.5, 0.5, 2) * np.abs(np.array([width, height]) - side)
-        angle = math.pi / 2 * rng.integers(1, 4) * (rng.random() < self.turn)
-        return Crop(x, y, side, angle, bool(rng.integers(2)))
+        return Crop(x, y, side, mirrored=bool(rng.integers(2)))
 
 
 @TRANSFORMS.register_module()

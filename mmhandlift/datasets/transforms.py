@@ -44,15 +44,24 @@ class CropHand(BaseTransform):
         size: The side of the result, in pixels.
         framing: Arguments of `Framing`. The default is the paper's crop with no augmentation.
         miss: The share of crops that are put where there is no hand, if the picture has room.
+        virtual_camera: Aim the crop, where the sample's camera is known. Set it on the model too.
     """
 
     def __init__(
-        self, size: int, framing: Mapping[str, Any] | None = None, miss: float = 0.0
+        self,
+        size: int,
+        framing: Mapping[str, Any] | None = None,
+        miss: float = 0.0,
+        virtual_camera: bool = False,
     ) -> None:
         self.size, self.framing, self.miss = size, Framing(**framing or {}), miss
+        self.virtual_camera = virtual_camera
 
     def transform(self, results: Sample) -> Sample:
-        crop = results['crop'] = results.get('crop') or self._choose(results)
+        crop = results.get('crop') or self._choose(results)
+        if self.virtual_camera:
+            crop = crop.aimed(results.get('intrinsics'))
+        results['crop'] = crop
         if 'img' in results:
             results['img'] = crop.cut(results['img'], self.size)
         results.update(

@@ -16,7 +16,7 @@ _OPSET = 17
 def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
     """Trace a config with its weights. The batch is free, and so are a finder's height and width.
 
-    The graph's metadata holds its `kind`, `input_size` and `upright`, so it needs no config to run.
+    The graph's metadata holds its `kind`, `input_size` and `CROP_FLAGS`, so it needs no config.
     Weights that are left out become further inputs, each under its name in `Graph`.
     """
     graph, kind = Graph(files), files.kind
@@ -46,6 +46,6 @@ def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
         cause = str(error).splitlines()[0]
         raise InputError(f"{files.model}: {cause}. It can still run with runtime='torch'") from None
     model = onnx.load_from_string(traced.getvalue())
-    facts = {'kind': kind, 'input_size': graph.input_size, 'upright': graph.upright}
+    facts = {'kind': kind, 'input_size': graph.input_size, **graph.flags}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
     return model

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
+from mmhandlift.config import read_config
 from mmhandlift.errors import InputError
 from mmhandlift.files import config_path, weights_path
 
@@ -20,6 +21,8 @@ OUTPUTS = {
     'pose': ('keypoints', 'scores', 'joints', 'right', 'presence', 'mirror_joints'),
     'finder': ('boxes', 'scores'),
 }
+#: How a network wants its crops, under the same names in the estimator, a graph and `Network`.
+CROP_FLAGS = ('upright', 'virtual_camera')
 #: A finder's height and width are multiples of this.
 FINDER_STRIDE = 32
 _TRACED_SOURCES = ('models/*.py', 'deploy/export.py', 'crop.py', 'geometry.py', 'skeleton.py')
@@ -35,11 +38,13 @@ class Network:
         run: From uint8 ``(N, H, W, 3)`` BGR to float arrays in the order of `OUTPUTS`.
         input_size: The side of a crop, or the longer side of a finder's picture.
         upright: Whether crops are turned so that the hand points up.
+        virtual_camera: Whether crops are aimed at the hand, where the camera is known.
     """
 
     run: Run
     input_size: int
     upright: bool = False
+    virtual_camera: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,22 +76,9 @@ class ModelFiles:
 
     def fingerprint(self) -> str:
         """A digest of all that a graph depends on but the weights: the config and our code."""
-        digest = hashlib.sha256(f'{self.kind} {read_model_config(self.model)}'.encode())
+        model = read_config(self.model, with_imports=False).to_dict()['model']
+        digest = hashlib.sha256(f'{self.kind} {model}'.encode())
         for pattern in _TRACED_SOURCES:
             for path in sorted(Path(__file__).parents[1].glob(pattern)):
                 digest.update(path.read_text(encoding='utf-8').encode())
         return digest.hexdigest()
-
-
-def read_model_config(path: Path) -> dict[str, Any]:
-    """A config's `model`, with its bases merged, read without loading what the config imports."""
-    from mmengine.config import Config
-
-    try:
-        config = Config.fromfile(path, import_custom_modules=False).to_dict()
-    # A config is a program, which may fail in any way.
-    except Exception as error:
-        raise InputError(f'{path}: cannot read the config: {error}') from error
-    if not isinstance(config.get('model'), dict):
-        raise InputError(f'{path}: the config has no model')
-    return config['model']

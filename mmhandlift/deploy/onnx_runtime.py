@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmhandlift.deploy.network import INPUTS, OUTPUTS, Kind, Network
+from mmhandlift.deploy.network import CROP_FLAGS, INPUTS, OUTPUTS, Kind, Network
 from mmhandlift.errors import InputError
+from mmhandlift.machine import usable_cores
 
 if TYPE_CHECKING:
     import onnx
@@ -40,7 +41,8 @@ def open_graph(graph: bytes, kind: Kind, name: str) -> Network:
     def run(images: np.ndarray) -> list[np.ndarray]:
         return session.run(OUTPUTS[kind], {INPUTS[kind]: images})
 
-    return Network(run, int(facts['input_size']), facts['upright'] == 'True')
+    flags = {flag: facts.get(flag) == 'True' for flag in CROP_FLAGS}
+    return Network(run, int(facts['input_size']), **flags)
 
 
 def simplify(model: 'onnx.ModelProto') -> bytes:
@@ -63,9 +65,8 @@ def _options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
     # Left alone, it counts the machine's cores rather than those that this process may use.
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
     asked = os.environ.get('OMP_NUM_THREADS', '')
     options.intra_op_num_threads = (
-        int(asked) if asked.isdigit() else min(allowed or 1, _MAX_THREADS)
+        int(asked) if asked.isdigit() else min(usable_cores(), _MAX_THREADS)
     )
     return options

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from mmhandlift.deploy.network import METHODS, OUTPUTS, ModelFiles, Network
+from mmhandlift.deploy.network import CROP_FLAGS, METHODS, OUTPUTS, ModelFiles, Network
 from mmhandlift.errors import InputError
 
 
@@ -24,7 +24,7 @@ class Graph(torch.nn.Module):
         if not hasattr(network, METHODS[self.kind]):
             raise InputError(f'{files.model}: not the config of a {self.kind} network')
         self.input_size = int(network.input_size)
-        self.upright = self.kind == 'pose' and bool(network.upright)
+        self.flags = {name: bool(getattr(network, name, False)) for name in CROP_FLAGS}
         self.eval()
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -46,4 +46,4 @@ def open_pytorch(files: ModelFiles, device: str) -> Network:
     def run(images: np.ndarray) -> list[np.ndarray]:
         return [output.cpu().numpy() for output in graph(torch.from_numpy(images).to(device))]
 
-    return Network(run, graph.input_size, graph.upright)
+    return Network(run, graph.input_size, **graph.flags)

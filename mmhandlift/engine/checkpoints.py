@@ -1,9 +1,10 @@
 """Checkpoints that survive a crash, and that open without running code."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import is_main_process
+from mmengine.dist import barrier, is_main_process
 from mmengine.fileio import LocalBackend, register_backend
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
@@ -23,16 +24,39 @@ class _AtomicBackend(LocalBackend):
             partial.write_bytes(obj)
 
 
+class _LateRemoval(_AtomicBackend):
+    """Notes what MMEngine removes, since it does so before it writes the replacement."""
+
+    def __init__(self) -> None:
+        self.expired: list[Path] = []
+
+    def remove(self, filepath: str | Path) -> None:
+        self.expired.append(Path(filepath))
+
+
 @HOOKS.register_module()
 class SafeCheckpointHook(CheckpointHook):
     """MMEngine's hook for local folders, except that a good checkpoint is always on disk.
 
     A new one is written whole, and recorded as the latest, before an old one goes. A loss or weight
-    that is not finite stops the run.
+    that is not finite stops the run. A run that does not resume moves an earlier one's checkpoints
+    aside.
     """
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(backend_args=dict(backend='mmhandlift_atomic'), **kwargs)
+
+    def before_train(self, runner: Runner) -> None:
+        super().before_train(runner)
+        barrier()  # another process may still be reading `load_from` there
+        record = Path(runner.work_dir, 'last_checkpoint')
+        if runner.iter == 0 and is_main_process() and record.is_file():
+            aside = Path(self.out_dir, f'before_{runner.timestamp}')
+            aside.mkdir(parents=True, exist_ok=True)
+            patterns = self.filename_tmpl.format('*'), f'best_*_{self.filename_tmpl.format("*")}'
+            for path in [*(p for each in patterns for p in Path(self.out_dir).glob(each)), record]:
+                shutil.move(path, aside)
+            runner.logger.warning(f"This run does not resume. The last one's files are in {aside}.")
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -51,6 +75,13 @@ class SafeCheckpointHook(CheckpointHook):
         disarm_checkpoint(checkpoint)
         if runner.cfg.get('resume'):  # or MMEngine warns that the description we left out differs
             checkpoint['meta']['dataset_meta'] = runner.train_dataloader.dataset.metainfo
+
+    def _save_best_checkpoint(self, runner: Runner, metrics: dict[str, Any]) -> None:
+        self.file_backend = backend = _LateRemoval()
+        super()._save_best_checkpoint(runner, metrics)
+        for path in backend.expired:
+            if not path.name.endswith(self.filename_tmpl.format(runner.epoch)):
+                path.unlink(missing_ok=True)
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         steps = [*(s for s in runner.message_hub.get_info('saved_steps', []) if s != step), step]

@@ -1,4 +1,4 @@
-"""The command lines of ``tools/train.py``, ``test.py`` and ``publish.py``.
+"""The command lines of ``tools/train.py``, ``test.py``, ``compare.py`` and ``publish.py``.
 
 mim runs ``train.py -h`` before every run, so the heavy imports wait until the arguments are read.
 """
@@ -7,7 +7,7 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,12 @@ from typing import Any
 from mmengine.config import Config, DictAction
 
 from mmhandlift.compat import start_cpu_processes
+from mmhandlift.config import read_config
 from mmhandlift.errors import InputError
-from mmhandlift.files import atomic_path
+from mmhandlift.files import atomic_text
+from mmhandlift.machine import usable_cores
+
+_CORES_A_WORKER = 4
 
 
 def train(argv: Sequence[str] | None = None) -> None:
@@ -32,7 +36,7 @@ def train(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--no-validate', action='store_true', help='never score during training')
     args = parser.parse_args(argv)
     with _plain_errors():
-        cfg = _read_config(args)
+        cfg = _run_config(args)
         if args.resume:
             _resume(cfg, args.resume)
         if cfg.load_from and cfg.model.backbone.get('pretrained'):
@@ -55,7 +59,7 @@ def score(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
     args = parser.parse_args(argv)
     with _plain_errors():
-        cfg = _read_config(args)
+        cfg = _run_config(args)
         cfg.load_from, cfg.resume = None, False
         if args.show_dir:
             cfg.default_hooks.visualization.update(
@@ -67,8 +71,29 @@ def score(argv: Sequence[str] | None = None) -> None:
         load_weights(runner.model.module if runner.distributed else runner.model, args.checkpoint)
         metrics = runner.test()
         if args.out and runner.rank == 0:
-            with atomic_path(args.out) as partial:
-                partial.write_text(json.dumps(metrics, indent=2) + '\n', encoding='utf-8')
+            with atomic_text(args.out) as file:
+                file.write(json.dumps(metrics, indent=2) + '\n')
+
+
+def compare(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        description="Score several checkpoints into one table, and draw the paper's figures."
+    )
+    parser.add_argument('runs', nargs='+', metavar='CONFIG CHECKPOINT')
+    parser.add_argument('--out-dir', type=Path, default=Path('work_dirs/comparison'))
+    parser.add_argument('--examples', type=int, default=6, help='hands to draw from each set')
+    parser.add_argument('--device', default='cpu')
+    _add_cfg_options(parser)
+    args = parser.parse_args(argv)
+    if len(args.runs) % 2 or args.examples < 1:
+        parser.error('give a checkpoint after each config, and 1 or more examples')
+    from mmhandlift.engine import comparison
+
+    with _plain_errors():
+        configs = [_read_config(path, args.cfg_options) for path in args.runs[::2]]
+        runs = list(zip(configs, args.runs[1::2], strict=True))
+        print(comparison.compare(runs, args.out_dir, args.examples, args.device))
+        print(f'The table and the figures are in {args.out_dir}.')
 
 
 def publish(argv: Sequence[str] | None = None) -> None:
@@ -86,13 +111,7 @@ def _parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument('config', help='a config file')
     parser.add_argument('--work-dir', help='for logs and checkpoints (default: work_dirs/CONFIG)')
-    parser.add_argument(
-        '--cfg-options',
-        nargs='+',
-        action=DictAction,
-        metavar='KEY=VALUE',
-        help='override settings, such as train_cfg.phases.0.epochs=2',
-    )
+    _add_cfg_options(parser)
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument(
         '--local-rank', '--local_rank', type=int, default=0, help='set by launchers'
@@ -100,10 +119,37 @@ def _parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _read_config(args: argparse.Namespace) -> Config:
+def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action=DictAction,
+        metavar='KEY=VALUE',
+        help='override settings, such as train_cfg.phases.0.epochs=2',
+    )
+
+
+def _read_config(path: str, options: Mapping[str, Any] | None) -> Config:
+    cfg = read_config(path)
+    _fit_workers(cfg)
+    cfg.merge_from_dict(options or {})
+    return cfg
+
+
+def _fit_workers(cfg: Config) -> None:
+    """Leave a CPU's cores to PyTorch, whose threads would otherwise spin against the loaders."""
+    from mmengine.device import get_device
+
+    most = usable_cores() // (_CORES_A_WORKER if get_device() == 'cpu' else 1)
+    for loader in filter(None, (cfg.get(f'{use}_dataloader') for use in ('train', 'val', 'test'))):
+        loader['num_workers'] = min(loader.get('num_workers', 0), most)
+        if not loader['num_workers']:
+            loader['persistent_workers'] = False
+
+
+def _run_config(args: argparse.Namespace) -> Config:
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
-    cfg = Config.fromfile(args.config)
-    cfg.merge_from_dict(args.cfg_options or {})
+    cfg = _read_config(args.config, args.cfg_options)
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
     return cfg
@@ -136,6 +182,6 @@ def _runner(cfg: Config) -> Any:
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except (InputError, FileNotFoundError) as error:
+    except (InputError, OSError) as error:
         # A loader's worker puts its whole traceback in front of the message.
         sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -13,6 +12,7 @@ from mmpose.structures import PoseDataSample
 
 from mmhandlift.datasets.transforms import LoadPicture
 from mmhandlift.errors import InputError
+from mmhandlift.media.pictures import write_picture
 from mmhandlift.skeleton import SIDES
 from mmhandlift.visualization import draw_hands
 
@@ -63,8 +63,7 @@ class HandVisualizationHook(Hook):
             drawn = draw_hands(picture, [_as_result(sample)])
             name = f'{sample.dataset_name}_{sample.id:06d}'
             if self.out_dir:
-                Path(self.out_dir).mkdir(parents=True, exist_ok=True)
-                cv2.imencode('.jpg', drawn)[1].tofile(Path(self.out_dir, f'{name}.jpg'))
+                write_picture(Path(self.out_dir, f'{name}.jpg'), drawn)
             else:
                 step = runner.iter if mode == 'val' else 0
                 runner.visualizer.add_image(name, np.ascontiguousarray(drawn[..., ::-1]), step)

@@ -1,7 +1,8 @@
-"""The 2D, 3D and side scores of a pose estimator, for each dataset."""
+"""The 2D, 3D and side scores of a pose estimator, for each dataset. N counts hands, J joints."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,66 +39,91 @@ class HandMetric(BaseMetric):
             )
 
     def compute_metrics(self, results: list[tuple[str, Arrays, Arrays]]) -> dict[str, float]:
-        datasets = defaultdict(list)
+        return {
+            f'{source}/{name}': value
+            for source, scored in Scored.by_source(results).items()
+            for name, value in scored.scores().items()
+        }
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One dataset's labels and predictions, with a row for each hand."""
+
+    true: Arrays
+    predicted: Arrays
+
+    @classmethod
+    def by_source(cls, results: Sequence[tuple[str, Arrays, Arrays]]) -> dict[str, 'Scored']:
+        """Gather what a `HandMetric` has processed."""
+        sources = defaultdict(list)
         for name, *pair in results:
-            datasets[name].append(pair)
-        metrics: dict[str, float] = {}
-        for name, pairs in datasets.items():
-            true, predicted = (_concatenate(rows) for rows in zip(*pairs, strict=True))
-            scores = _scores_3d(true, predicted)
-            if 'keypoints' in predicted:
-                scores = _scores_2d(true, predicted) | _scores_side(true, predicted) | scores
-            metrics |= {f'{name}/{key}': float(value) for key, value in scores.items()}
-        return metrics
+            sources[name].append(pair)
+        return {
+            name: cls(*map(_concatenate, zip(*pairs, strict=True)))
+            for name, pairs in sources.items()
+        }
+
+    def errors_px(self) -> np.ndarray:
+        """(N, J) 2D errors, with NaN for what is not scored."""
+        scored = (self.true['keypoints_visible'] > 0) & ('keypoints' in self.predicted)
+        errors = _distances(self.predicted.get('keypoints', np.nan), self.true['keypoints'])
+        return np.where(scored, errors, np.nan)
+
+    def errors_mm(self, aligned: bool = False) -> np.ndarray:
+        """(N, J) 3D errors of the hands that have labels, perhaps after a similarity transform."""
+        labelled = np.isfinite(self.true['joints_cam_mm']).all(axis=(1, 2))
+        joints = self.true['joints_cam_mm'][labelled].astype(np.float64)
+        joints -= joints[:, PALM, None]
+        # The paper is told each hand's bone length.
+        scale = bone_length(joints) / MEAN_BONE_MM
+        lifted = self.predicted['keypoints_3d'][labelled] * scale[:, None, None]
+        return _distances(
+            align_similarity(np.nan_to_num(lifted), joints) if aligned else lifted, joints
+        )
+
+    def scores(self) -> dict[str, float]:
+        """Every figure that the labels allow."""
+        scores = self._scores_2d() | self._scores_side() if 'keypoints' in self.predicted else {}
+        return {name: float(value) for name, value in (scores | self._scores_3d()).items()}
+
+    def _scores_2d(self) -> dict[str, float]:
+        true, errors = self.true, self.errors_px()
+        points = (self.predicted['keypoints'], true['keypoints'], true['keypoints_visible'] > 0)
+        box_side = (true['bboxes'][:, 2:] - true['bboxes'][:, :2]).max(axis=1, keepdims=True)
+        return {
+            'epe_mean_px': protocol.mean_error(errors),
+            'epe_median_px': protocol.median_error(errors),
+            'auc_0_30px': protocol.auc(errors, protocol.THRESHOLDS_2D_PX),
+            'mmpose_epe_px': keypoint_epe(*points),
+            'mmpose_auc': keypoint_auc(*points, norm_factor=30),
+            'pck_0.1_box': keypoint_pck_accuracy(*points, 0.1, box_side.repeat(2, axis=1))[1],
+        }
+
+    def _scores_side(self) -> dict[str, float]:
+        side = self.true['hand_side']
+        correct = (self.predicted['hand_side'] == side)[side >= 0]
+        return {'side_accuracy': correct.mean()} if correct.size else {}
+
+    def _scores_3d(self) -> dict[str, float]:
+        errors = self.errors_mm()
+        if not errors.size:
+            return {}
+        curve = protocol.pck_curve(errors, _CURVE_MM)
+        return {
+            'error_mean_mm': protocol.mean_error(errors),
+            'error_median_mm': protocol.median_error(errors),
+            'error_aligned_mm': protocol.mean_error(self.errors_mm(aligned=True)),
+            'auc_20_50mm': protocol.auc(errors, protocol.UPPER_THRESHOLDS_3D_MM),
+            'auc_0_50mm': protocol.auc(errors, protocol.THRESHOLDS_3D_MM),
+            **{f'pck_{limit}mm': share for limit, share in zip(_CURVE_MM, curve, strict=True)},
+        }
 
 
 def _concatenate(rows: Sequence[Arrays]) -> Arrays:
     return {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
 
 
-def _distances(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+def _distances(predicted: np.ndarray | float, true: np.ndarray) -> np.ndarray:
     """A prediction that is not a number is infinitely wrong, so that it cannot go unscored."""
     return np.nan_to_num(np.linalg.norm(predicted - true, axis=-1), nan=np.inf, posinf=np.inf)
-
-
-def _scores_2d(true: Arrays, predicted: Arrays) -> dict[str, float]:
-    visible = true['keypoints_visible'] > 0
-    points = (predicted['keypoints'], true['keypoints'], visible)
-    errors = np.where(visible, _distances(*points[:2]), np.nan)
-    box_side = (true['bboxes'][:, 2:] - true['bboxes'][:, :2]).max(axis=1, keepdims=True)
-    return {
-        'epe_mean_px': protocol.mean_error(errors),
-        'epe_median_px': protocol.median_error(errors),
-        'auc_0_30px': protocol.auc(errors, protocol.THRESHOLDS_2D_PX),
-        'mmpose_epe_px': keypoint_epe(*points),
-        'mmpose_auc': keypoint_auc(*points, norm_factor=30),
-        'pck_0.1_box': keypoint_pck_accuracy(*points, 0.1, box_side.repeat(2, axis=1))[1],
-    }
-
-
-def _scores_side(true: Arrays, predicted: Arrays) -> dict[str, float]:
-    correct = (predicted['hand_side'] == true['hand_side'])[true['hand_side'] >= 0]
-    return {'side_accuracy': correct.mean()} if correct.size else {}
-
-
-def _scores_3d(true: Arrays, predicted: Arrays) -> dict[str, float]:
-    labelled = np.isfinite(true['joints_cam_mm']).all(axis=(1, 2))
-    if not labelled.any():
-        return {}
-    joints = true['joints_cam_mm'][labelled].astype(np.float64)
-    joints -= joints[:, PALM, None]
-    # The paper is told each hand's bone length.
-    lifted = (
-        predicted['keypoints_3d'][labelled] * (bone_length(joints) / MEAN_BONE_MM)[:, None, None]
-    )
-    errors = _distances(lifted, joints)
-    aligned = _distances(align_similarity(np.nan_to_num(lifted), joints), joints)
-    curve = protocol.pck_curve(errors, _CURVE_MM)
-    return {
-        'error_mean_mm': protocol.mean_error(errors),
-        'error_median_mm': protocol.median_error(errors),
-        'error_aligned_mm': protocol.mean_error(aligned),
-        'auc_20_50mm': protocol.auc(errors, protocol.UPPER_THRESHOLDS_3D_MM),
-        'auc_0_50mm': protocol.auc(errors, protocol.THRESHOLDS_3D_MM),
-        **{f'pck_{limit}mm': share for limit, share in zip(_CURVE_MM, curve, strict=True)},
-    }

@@ -1,11 +1,9 @@
-"""From what a user typed to a list of sources, each with a name of its own for its results."""
+"""From what a user typed to a list of sources."""
 
 import glob
-import itertools
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +14,6 @@ import numpy as np
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import PICTURE_SUFFIXES, as_picture, read_picture
 from mmhandlift.media.video import VIDEO_SUFFIXES, Clip, clip_of, open_video, open_webcam
-
-# File systems allow 255 bytes, and suffixes are yet to come.
-_MAX_NAME_BYTES = 220
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,44 +117,3 @@ def _natural_order(path: Path) -> list[Any]:
     """Frame 2 comes before frame 10."""
     parts = re.split(r'(\d+)', str(path))
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def name_sources(sources: Sequence[Source], on_disk: Callable[[str], bool]) -> list[str]:
-    """Give each source a name that no other has, even where the file system ignores case.
-
-    A file is named after its stem. Files that share one get their suffix and what tells their
-    folders apart. What is not a file cannot be run again, so it also avoids names `on_disk`.
-    """
-    by_stem = defaultdict(list)
-    for index, source in enumerate(sources):
-        if source.path:
-            by_stem[source.path.stem.casefold()].append((index, Path(os.path.abspath(source.path))))
-    names: dict[int, str] = {}
-    taken: set[str] = set()
-
-    def claim(index: int, candidates: Iterable[str]) -> None:
-        names[index] = next(name for name in candidates if name.casefold() not in taken)
-        taken.add(names[index].casefold())
-
-    # Files alone with their stem go first, so that they always keep it.
-    for group in sorted(by_stem.values(), key=len):
-        levels = zip(*(path.parent.parts for _, path in group), strict=False)
-        shared = len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
-        suffixes = {path.suffix for _, path in group}
-        for index, path in group:
-            parts = [*path.parent.parts[max(shared, 1) :], path.stem]
-            name = '_'.join(parts + [path.suffix[1:]] * (len(suffixes) > 1))
-            while len(os.fsencode(name)) > _MAX_NAME_BYTES:
-                name = name[1:]
-            claim(index, _numbered(name))
-    numbers = map(str, itertools.count())
-    for index, source in enumerate(sources):
-        if not source.path:
-            candidates = numbers if source.kind == 'picture' else _numbered(source.kind)
-            claim(index, itertools.filterfalse(on_disk, candidates))
-    return [names[index] for index in range(len(sources))]
-
-
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    yield from (f'{name}_{number}' for number in itertools.count(2))

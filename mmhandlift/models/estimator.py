@@ -41,10 +41,10 @@ class Estimate(NamedTuple):
     mirror_joints: Tensor
 
 
-class _Sighting(NamedTuple):
-    """What the 2D half makes of the crops."""
+class Sighting(NamedTuple):
+    """What the 2D half makes of the crops. A head of several stages gives maps for each."""
 
-    heatmaps: Tensor
+    stages: Sequence[Tensor]
     keypoints: Tensor
     scores: Tensor
     logits: Tensor
@@ -61,6 +61,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
         lifter: The config of a `PosePriorHead`.
         side_head: The config of a `HandSideHead`.
         upright: Whether it is trained on crops turned so that the hand points up.
+        virtual_camera: Whether it is trained on crops that are aimed at the hand.
         label_noise: The most noise that the 2D labels get when they train the lifter, as a share
             of the crop. Each hand draws its own standard deviation, from 0 up to this.
         test_cfg: ``true_side=True`` tells the lifter a labelled hand's side, as the paper does.
@@ -74,6 +75,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
         lifter: dict[str, Any],
         side_head: dict[str, Any],
         upright: bool = False,
+        virtual_camera: bool = False,
         label_noise: float = 0.03,
         **kwargs: Any,
     ) -> None:
@@ -83,7 +85,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
             raise InputError('HandPoseEstimator has no flip_test.')
         self.side_head = MODELS.build(side_head)
         self.lifter = MODELS.build(lifter)
-        self.upright, self.label_noise = upright, label_noise
+        self.upright, self.virtual_camera, self.label_noise = upright, virtual_camera, label_noise
         self.input_size = int(self.head.decoder.input_size[0])
         self.trains = 'all'
         self.to(memory_format=torch.channels_last)
@@ -112,14 +114,14 @@ class HandPoseEstimator(TopdownPoseEstimator):
         labels = _gather_labels(data_samples, inputs.device)
         if not inputs.numel():
             return self.lifter.loss(self._keypoints_from_labels(labels), labels)
-        seen = self._look(inputs)
+        seen = self.look(inputs)
         losses = {}
         if self.trains != 'lifter':
             targets = torch.stack([sample.gt_fields.heatmaps for sample in data_samples])
             weights = labels['keypoint_weights'].flatten(1)  # a list of codecs adds an axis
-            losses['loss_heatmaps'] = self.head.loss_module(
-                seen.heatmaps.float(), targets.to(inputs.device), weights
-            )
+            targets = targets.to(inputs.device)
+            errors = [self.head.loss_module(maps.float(), targets, weights) for maps in seen.stages]
+            losses['loss_heatmaps'] = torch.stack(errors).sum()
             losses |= self.side_head.loss(seen.logits, labels)
         if self.trains != '2d':
             losses |= self.lifter.loss(seen.keypoints, labels, seen.image_features)
@@ -127,7 +129,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
 
     def estimate(self, crops: Tensor) -> Estimate:
         """Run on (N, size, size, 3) BGR bytes. This is the graph that is exported."""
-        return self._lift(self._look(self.data_preprocessor.normalise(crops.permute(0, 3, 1, 2))))
+        return self._lift(self.look(self.data_preprocessor.normalise(crops.permute(0, 3, 1, 2))))
 
     def predict(
         self, inputs: Tensor, data_samples: Sequence[PoseDataSample]
@@ -144,27 +146,27 @@ class HandPoseEstimator(TopdownPoseEstimator):
                 sample.pred_instances = _instances_3d(sample, joints)
             return data_samples
 
-        seen = self._look(inputs)
+        seen = self.look(inputs)
         rows = zip(*map(_to_numpy, self._lift(seen)), strict=True)
         for index, (sample, row) in enumerate(zip(data_samples, rows, strict=True)):
             sample.pred_instances = self._instances(sample, Estimate(*row))
             if self.test_cfg.get('output_heatmaps'):
-                sample.pred_fields = PixelData(heatmaps=seen.heatmaps[index].detach())
+                sample.pred_fields = PixelData(heatmaps=seen.stages[-1][index].detach())
         return data_samples
 
-    def _look(self, inputs: Tensor) -> _Sighting:
+    def look(self, inputs: Tensor) -> Sighting:
+        """Run the 2D half on normalised crops."""
         feats = self.extract_feat(inputs)
         heatmaps = self.head(feats)
+        stages = [heatmaps] if isinstance(heatmaps, Tensor) else heatmaps
         are_logits = isinstance(self.head.loss_module, HeatmapCrossEntropyLoss)
         with torch.autocast(inputs.device.type, enabled=False):
-            cells, scores = find_peaks(heatmaps.detach(), self.head.decoder.sigma, are_logits)
+            cells, scores = find_peaks(stages[-1].detach(), self.head.decoder.sigma, are_logits)
         cells_across = self.head.decoder.heatmap_size[0]
         logits, features = self.side_head(feats, cells * (2 / (cells_across - 1)) - 1, scores)
-        return _Sighting(
-            heatmaps, cells * (self.input_size / cells_across), scores, logits, features
-        )
+        return Sighting(stages, cells * (self.input_size / cells_across), scores, logits, features)
 
-    def _lift(self, seen: _Sighting) -> Estimate:
+    def _lift(self, seen: Sighting) -> Estimate:
         right, presence = self.side_head.predict(seen.logits)
         is_right = (right > 0.5).float()
         both = self.lifter.predict(

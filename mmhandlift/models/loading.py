@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import Config, DefaultScope
+from mmengine import DefaultScope
 from mmengine.model import revert_sync_batchnorm
 from mmpose.registry import MODELS
 from torch import nn
 
-from mmhandlift.errors import InputError
+from mmhandlift.config import read_config
 from mmhandlift.models.weights import check_fit, read_checkpoint
 
 
@@ -17,10 +17,8 @@ def load_network(
     config: str | Path, weights: str | Path, device: str | torch.device = 'cpu'
 ) -> Any:
     """Build a config's pose estimator or hand finder, with `weights`, ready to predict."""
-    if not Path(config).is_file():
-        raise InputError(f'{config}: no such file')
     with DefaultScope.overwrite_default_scope('mmpose'):
-        network = MODELS.build(Config.fromfile(config).model)
+        network = MODELS.build(read_config(config).model)
     load_weights(network, weights)
     return revert_sync_batchnorm(network).to(device).eval()
 

@@ -24,7 +24,8 @@ class HandSideHead(BaseModule):
 
     Args:
         in_channels: The channels of the first feature map, which is pooled.
-        joint_channels: The channels of the last, which is sampled. There may be only one map.
+        joint_channels: The channels of the map that is sampled.
+        joint_map: Which map that is. There may be only one.
         convs: The widths of stride-2 convolutions to run before pooling.
         channels: The length of the vector.
         presence: Whether training shows it crops with no hand. If not, presence is always 1.
@@ -37,18 +38,21 @@ class HandSideHead(BaseModule):
         self,
         in_channels: int,
         joint_channels: int,
+        joint_map: int = -1,
         convs: Sequence[int] = (),
         channels: int = 256,
         presence: bool = False,
         loss_weight: float = 1.0,
     ) -> None:
         super().__init__()
-        self.presence, self.loss_weight = presence, loss_weight
+        self.joint_map, self.presence, self.loss_weight = joint_map, presence, loss_weight
         widths = [in_channels, *convs]
         self.convs = nn.Sequential(
             *(ConvModule(a, b, 3, 2, 1, norm_cfg=dict(type='BN')) for a, b in pairwise(widths))
         )
-        self.at_joints = nn.Linear(joint_channels, self._PER_JOINT)
+        # Joints that share a cell each need their own reading of it.
+        readings = torch.randn(NUM_JOINTS, joint_channels, self._PER_JOINT)
+        self.at_joints = nn.Parameter(readings / joint_channels**0.5)
         self.summary = nn.Sequential(
             nn.Linear(widths[-1] + NUM_JOINTS * (self._PER_JOINT + 3), channels),
             nn.LayerNorm(channels),
@@ -64,8 +68,8 @@ class HandSideHead(BaseModule):
         Returns:
             (N, 2) logits for a right hand and for any hand, and the (N, channels) vector.
         """
-        sampled = self.at_joints(sample_at(feats[-1], unit_keypoints))
-        joints = [sampled, recrop(unit_keypoints), scores[..., None]]
+        sampled = sample_at(feats[self.joint_map], unit_keypoints).transpose(0, 1) @ self.at_joints
+        joints = [sampled.transpose(0, 1), recrop(unit_keypoints), scores[..., None]]
         pooled = self.convs(feats[0]).mean(dim=(2, 3))
         vector = self.summary(torch.cat([pooled, torch.cat(joints, dim=2).flatten(1)], dim=1))
         return self.out(vector).float(), vector

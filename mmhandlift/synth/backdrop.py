@@ -50,7 +50,7 @@ def _window(
     side = log_uniform(rng, min(0.45 * longest, 0.6 * most), most)
     x, y = rng.uniform(0, width), height * rng.beta(2.5, 2.5)
     mirrored = bool(rng.random() < 0.5)
-    matrix = Crop(x, y, side, -roll if mirrored else roll, mirrored).matrix(longest)
+    matrix = Crop(x, y, side, -roll if mirrored else roll, mirrored).matrix(longest)[:2]
     matrix[:, 2] -= (longest - np.array(size)) / 2
     return cv2.warpAffine(source, matrix, size, borderMode=cv2.BORDER_REFLECT)
 

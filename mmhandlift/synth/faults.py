@@ -14,7 +14,7 @@ _DIMMEST = 34
 
 
 def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float, level: float) -> np.ndarray:
-    """Blur, dim, add noise and compress, but never until a hand is lost.
+    """Blur, dim or burn out, add noise and compress, but never until a hand is lost.
 
     Args:
         rng: The source of every choice.
@@ -39,6 +39,8 @@ def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float, level: fl
             image, (0, 0), 0.35 + min(hand_px, 200) * 0.011 * rng.random() ** 2
         )
     gain = log_uniform(rng, 0.25, 0.8) if dim < 0.16 else math.exp(rng.normal(0, 0.07))
+    if dim > 0.93:
+        gain = min(log_uniform(rng, 1.2, 2), 235 / max(level, 1))
     gain = max(gain, min(_DIMMEST / max(level, 1), 2))
     image = cv2.LUT(image, _tone_curve(rng, gain))
     if grey < 0.3:

@@ -11,7 +11,7 @@ from mmhandlift.synth.vectors import log_uniform, pick
 #: The first tiles have fixed uses, and cloth takes any from `PLAIN` on.
 EYE, HAIR, PLAIN = range(3)
 NUM_TILES = 40
-NUM_BACKGROUNDS = 64
+NUM_BACKGROUNDS = 128
 _TILE_PX = 128
 # From the palest skin to the darkest, as BGR.
 _SKIN_TONES = np.array(
@@ -81,7 +81,16 @@ def made_up_background(index: int) -> np.ndarray:
     scatter_shapes(rng, image, int(log_uniform(rng, 8, 300)))
     shade = 1 - rng.uniform(0, 0.6) * _noise(rng, (5, 5), size)
     shade *= 1 - rng.uniform(0, 0.35) * _noise(rng, tuple(rng.integers(8, 160, 2)), size)
-    return (image * shade[..., None]).astype(np.uint8)
+    if index % 2:
+        return (image * shade[..., None]).astype(np.uint8)
+    # Hair, fur, folds and leaves run in curved ridges, as fingers do.
+    for across in rng.integers((12, 40), (60, 200)):
+        ridges = _noise(rng, (rng.integers(3, 12), across), size)
+        shade *= 1.15 - rng.uniform(0, 0.7) * ridges * _noise(rng, (3, 3), size) ** 0.5
+    image = cv2.convertScaleAbs(image * shade[..., None])
+    bends = np.dstack([_noise(rng, (index % 7 + 2,) * 2, size) for _ in 'xy']) * rng.uniform(20, 90)
+    places = (bends + np.dstack(np.meshgrid(range(size), range(size)))).astype(np.float32)
+    return cv2.remap(image, places[..., 0], places[..., 1], 1, borderMode=cv2.BORDER_REFLECT)
 
 
 def scatter_shapes(rng: np.random.Generator, image: np.ndarray, count: int) -> None:

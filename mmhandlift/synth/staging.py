@@ -1,7 +1,7 @@
 """Decides who stands where before the camera, and what else is there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -103,6 +103,8 @@ def complete_crop(
         whole = _with_body(rng, captured, subject)
         if stage.admits(whole) and (occluders or len(stage.in_view(whole)) == 1):
             stage.figures[0] = whole
+    if len(stage.figures[0].limbs) == 1 and rng.random() < 0.2:
+        _add_face_behind(rng, captured, stage)
     if rng.random() < 0.15:
         _add_clutter(rng, stage, centre[2] + rng.uniform(250, 600), 0.6)
     if not occluders:
@@ -158,7 +160,9 @@ def stage_scene(
                 stage.room_to_camera = _room_of(figure)
             stage.figures += added
             hands -= count
-    if rng.random() < (0.25 if stage.figures else 0.65):
+    if stage.figures and rng.random() < 0.2:
+        _add_face_behind(rng, captured, stage)
+    elif rng.random() < (0.25 if stage.figures else 0.65):
         _add_bystander(rng, captured, stage, max(distance, 450) * rng.uniform(1, 1.6), 0.15)
     for _ in range(pick(rng, (0, 0, 1, 2, 4))):
         _add_clutter(rng, stage, distance * rng.uniform(0.8 if occluders else 1.6, 2), 0.35)
@@ -263,16 +267,36 @@ def _add_bystander(
     rng: np.random.Generator, captured: Captured, stage: Stage, distance_mm: float, margin: float
 ) -> None:
     """Add someone whose face, elbow, shoulder or knee is in view and whose hands are not."""
-    body = Figure.anyone(rng)
+    parts = ('head', 'head', 'head', 'neck', 'elbow', 'elbow', 'shoulder', 'knee')
+    places = ((pick(rng, parts), stage.ray(rng, margin) * distance_mm) for _ in range(6))
+    _add_body(rng, captured, stage, Figure.anyone(rng), places)
+
+
+def _add_face_behind(rng: np.random.Generator, captured: Captured, stage: Stage) -> None:
+    """Add a face of the first hand's own skin just behind it, as when someone signs or poses."""
+    subject = stage.figures[0]
+    centre = subject.to_camera(subject.limbs[0].centre)
+    behind = (centre * (1 + gap_mm / centre[2]) for gap_mm in rng.uniform(170, 380, 6))
+    places = (('head', at + rng.normal(0, (90, 60, 0))) for at in behind)
+    _add_body(rng, captured, stage, Figure(subject.shape, subject.skeleton), places)
+
+
+def _add_body(
+    rng: np.random.Generator,
+    captured: Captured,
+    stage: Stage,
+    body: Figure,
+    places: Iterable[tuple[str, np.ndarray]],
+) -> None:
+    """Put a part of a body at the first of some places where it fits and its hands do not show."""
     for side in range(2):
         body = body.with_limb(next(body.limb_choices(rng, side, captured, rng.random() < 0.8)))
-    for _ in range(6):
-        part = pick(rng, ('head', 'head', 'head', 'neck', 'elbow', 'elbow', 'shoulder', 'knee'))
+    for part, place in places:
         rotation = (
             stage.room_to_camera @ turn(rng.standard_normal(3) * (0.15, 0.9, 0.1)) * (1, -1, -1)
         )
         at = rotation @ pick(rng, body.limbs).points[POINT[part]]
-        figure = body.moved(rotation, stage.ray(rng, margin) * distance_mm - at)
+        figure = body.moved(rotation, place - at)
         if not stage.in_view(figure) and _has_room(stage, figure):
             stage.figures.append(figure)
             return

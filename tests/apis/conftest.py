@@ -138,7 +138,10 @@ class Oracle:
 def oracle(monkeypatch):
     """An oracle, which every `HandInferencer` now runs in place of its networks."""
     oracle = Oracle()
-    networks = {'pose': Network(oracle.estimate, CROP, True), 'finder': Network(oracle.find, 192)}
+    networks = {
+        'pose': Network(oracle.estimate, CROP, True, True),
+        'finder': Network(oracle.find, 192),
+    }
     monkeypatch.setattr('mmhandlift.apis.inferencer.ModelFiles.of', lambda kind, *_: kind)
     monkeypatch.setattr('mmhandlift.apis.inferencer.open_network', lambda kind, *_: networks[kind])
     monkeypatch.setattr('mmhandlift.crop.Crop.cut', lambda *args: oracle.cut(*args))

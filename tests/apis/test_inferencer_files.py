@@ -49,6 +49,28 @@ def test_equal_names_all_keep_their_results(oracle, inferencer, tmp_path):
     assert sorted(palms) == pytest.approx([50, 80, 110, 140, 170], abs=0.1)
 
 
+@pytest.mark.parametrize('second', ['x/a.bmp', 'y/a.png'])
+def test_a_later_call_replaces_only_its_own_files_results(oracle, hands_of, tmp_path, second):
+    def palms_after(name, x=None):
+        if x:
+            write_picture(tmp_path / name, oracle.picture(oracle.hand(x)))
+        hands_of(tmp_path / name, pred_out_dir=tmp_path / 'out')
+        return {p.stem: round(load(p)[0]['keypoints'][0][0]) for p in (tmp_path / 'out').iterdir()}
+
+    assert palms_after('x/a.png', 50) == {'a': 50}
+    assert palms_after(second, 80) == {'a': 50, 'a_2': 80}
+    assert palms_after(second, 110) == {'a': 50, 'a_2': 110}
+    (tmp_path / 'x').rename(tmp_path / 'moved')
+    assert palms_after('moved/a.png') == {'a': 50, 'a_2': 110}
+
+
+def test_results_are_written_where_there_can_be_no_cache(oracle, hands_of, clip, monkeypatch):
+    monkeypatch.setenv('MMHANDLIFT_CACHE', str(clip / 'cache'))
+    with pytest.warns(UserWarning, match='Without a cache'):
+        hands_of(clip, pred_out_dir=clip.parent / 'out')
+    assert files(clip.parent / 'out') == ['clip.json']
+
+
 def test_a_second_array_does_not_replace_the_first(oracle, hands_of, tmp_path):
     for _ in range(2):
         hands_of(oracle.picture(), out_dir=tmp_path, vis_out_dir='')

@@ -2,12 +2,7 @@
 _base_ = ['../../configs/hrnet_rhd_stb.py']
 
 model = dict(
-    backbone=dict(
-        extra={
-            f'stage{n}': dict(num_modules=1, num_blocks=(1,) * n, num_channels=(4,) * n)
-            for n in (1, 2, 3, 4)
-        }
-    ),
+    backbone=dict(modules=(1, 1, 1), widths=(4,) * 4, blocks=1, bottlenecks=1, bottleneck_width=4),
     head=dict(in_channels=4),
     side_head=dict(in_channels=4, joint_channels=4, convs=(4,), channels=8),
     lifter=dict(pose_convs=(4, 4, 4), pose_hidden=(8,), view_convs=(4, 4, 4), view_hidden=(8,)),

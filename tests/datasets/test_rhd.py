@@ -107,3 +107,14 @@ def test_real_mat_and_json(real_data):
         assert 30 < np.linalg.norm(joints[9] - joints[0]) < 70
         pixels = project(joints[1:], sample['intrinsics'])
         np.testing.assert_allclose(pixels, sample['keypoints'][0, 1:], atol=0.2)
+
+
+def test_labels_without_masks_give_the_hand_with_more_joints_in_view(tmp_path):
+    hands = write_rhd(tmp_path, count=2)
+    path = tmp_path / 'training' / 'anno_training.pickle'
+    samples = pickle.loads(path.read_bytes())
+    samples[1]['uv_vis'][30, 2] = 0
+    (tmp_path / 'alone.pickle').write_bytes(pickle.dumps(samples))
+    dataset = RHDDataset(tmp_path, ann_file='alone.pickle', pictures=False)
+    joints = [sample['joints_cam_mm'][0] for sample in dataset]
+    np.testing.assert_allclose(joints, [hands[0, 1], hands[1, 0]], atol=1e-3)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -9,10 +10,13 @@ import pytest
 import torch
 from mmengine import Config
 from mmengine.hooks import Hook
+from mmengine.visualization import Visualizer
 from mmpose.registry import HOOKS, MODELS
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mmhandlift.engine import scripts
 from mmhandlift.engine.phases import Phase, PhasedTrainLoop
+from mmhandlift.evaluation.hand_metric import HandMetric
 from mmhandlift.files import config_path
 
 CONFIG = Path(__file__).parents[1] / 'configs' / 'tiny_rhd_stb.py'
@@ -126,12 +130,54 @@ def test_a_full_disk_leaves_a_run_that_resumes_at_the_configured_rate(train, tmp
         raise OSError('No space left on device')
 
     train(tmp_path, 'train_cfg.max_epochs=1', flags=['--no-validate'])
-    with mock.patch.object(Path, 'write_bytes', fill), pytest.raises(OSError, match='No space'):
+    with mock.patch.object(Path, 'write_bytes', fill), pytest.raises(SystemExit, match='No space'):
         train(tmp_path, flags=['--resume'])
     assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
     options = ['train_cfg.max_epochs=2', 'optim_wrapper.optimizer.lr=5e-4']
     steps = train(tmp_path, *options, flags=['--resume', '--no-validate'])
     assert {(step['epoch'], step['lr']) for step in steps} == {(1, 5e-4 * 0.1)}
+
+
+def test_forgetting_to_resume_loses_no_checkpoint(train, tmp_path):
+    train(tmp_path, 'train_cfg.max_epochs=1', flags=['--no-validate'])
+    first = (tmp_path / 'epoch_1.pth').read_bytes()
+    train(tmp_path, 'train_cfg.max_epochs=1', 'randomness.seed=1', flags=['--no-validate'])
+    assert (tmp_path / 'epoch_1.pth').read_bytes() != first
+    assert [path.read_bytes() for path in tmp_path.glob('before_*/epoch_1.pth')] == [first]
+
+
+@pytest.mark.parametrize(('fails', 'kept'), [(True, 1), (False, 2)])
+def test_the_best_checkpoint_goes_only_once_a_better_is_written(train, tmp_path, fails, kept):
+    def write(path, data, original=Path.write_bytes):
+        if fails and list(tmp_path.glob('epoch_2.pth')) and path.suffix == '.pth':
+            raise OSError('No space left on device')
+        original(path, data)
+
+    best = ['default_hooks.checkpoint.save_best=score', 'default_hooks.checkpoint.rule=greater']
+    scores = mock.patch.object(HandMetric, 'evaluate', side_effect=[dict(score=1), dict(score=2)])
+    with scores, mock.patch.object(Path, 'write_bytes', write), suppress(SystemExit):
+        train(tmp_path, 'train_cfg.max_epochs=2', 'train_cfg.val_interval=1', *best)
+    assert [path.name for path in tmp_path.glob('best_*')] == [f'best_score_epoch_{kept}.pth']
+
+
+def test_tensorboard_gets_losses_scores_and_pictures(train, tmp_path):
+    backend = 'visualizer.vis_backends.0.type=TensorboardVisBackend'
+    drawing = ['visualizer.name=board', 'default_hooks.visualization.enable=True']
+    train(tmp_path, 'train_cfg.max_epochs=1', backend, *drawing)
+    Visualizer.get_instance('board').close()
+    tags = EventAccumulator(str(next(tmp_path.glob('*/vis_data')))).Reload().Tags()
+    assert {'loss_heatmaps', 'rhd/epe_mean_px'} < set(tags['scalars'])
+    assert tags['images'] == ['rhd_000000']
+
+
+@pytest.mark.parametrize(('cores', 'workers'), [(2, 0), (8, 2), (64, 8)])
+def test_loader_workers_leave_a_cpus_cores_to_pytorch(monkeypatch, cores, workers):
+    monkeypatch.setattr(scripts, 'usable_cores', lambda: cores)
+    monkeypatch.setattr('mmengine.device.get_device', lambda: 'cpu')
+    path = config_path('hrnet_rhd_stb')
+    assert scripts._read_config(path, None).train_dataloader.num_workers == workers
+    asked = {'train_dataloader.num_workers': 5}
+    assert scripts._read_config(path, asked).train_dataloader.num_workers == 5
 
 
 def test_a_config_inside_a_checkpoint_is_not_run(train, whole, tmp_path):

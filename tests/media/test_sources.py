@@ -1,10 +1,9 @@
-import os
 from pathlib import Path
 
 import pytest
 
 from mmhandlift.errors import InputError
-from mmhandlift.media.sources import Source, list_sources, name_sources
+from mmhandlift.media.sources import list_sources
 
 
 @pytest.fixture
@@ -42,29 +41,3 @@ def test_folders_and_patterns_skip_stray_files_and_count_naturally():
 def test_inputs_that_give_nothing_to_do(inputs, fps, cause):
     with pytest.raises(InputError, match=cause):
         list_sources(inputs, fps)
-
-
-@pytest.mark.parametrize(
-    ('paths', 'names'),
-    [
-        (['x/a.jpg', 'y/b.c.png'], ['a', 'b.c']),
-        (['x/a.jpg', 'x/a.png'], ['a_jpg', 'a_png']),
-        (['top/x/a.jpg', 'top/y/a.jpg'], ['x_a', 'y_a']),
-        (['a.jpg', 'A.jpg', 'a.jpg'], ['a', 'A_2', 'a_3']),
-        (['a.jpg', 'a.png', 'a_jpg.png'], ['a_jpg_2', 'a_png', 'a_jpg']),
-    ],
-)
-def test_names(paths, names):
-    sources = [Source('picture', Path(path), path) for path in paths]
-    assert name_sources(sources, on_disk=lambda name: name == 'a') == names
-
-
-def test_long_names_leave_room_for_a_suffix():
-    sources = [Source('picture', Path(first + '手' * 82 + '.jpg'), '') for first in 'ab']
-    names = name_sources(sources, on_disk=lambda name: False)
-    assert len(set(names)) == 2
-    assert all(len(os.fsencode(f'{name}.hand_1000.bvh')) <= 255 for name in names)
-
-
-def test_a_recording_never_takes_the_name_of_an_earlier_one():
-    assert name_sources(list_sources('webcam'), lambda name: name == 'webcam') == ['webcam_2']

@@ -7,9 +7,10 @@ from mmpose.registry import DATASETS, MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmhandlift.datasets.mix import Draw
+from mmhandlift.errors import InputError
 from mmhandlift.files import config_path
+from mmhandlift.models.hrnet import HandHRNet
 from mmhandlift.models.loading import load_network
-from mmhandlift.models.pose_prior import PosePriorHead
 from mmhandlift.skeleton import MEAN_BONE_MM
 
 pytestmark = pytest.mark.usefixtures('mmpose_scope')
@@ -37,6 +38,24 @@ def test_the_papers_sizes():
     with FlopCounterMode(display=False) as counter:
         model.lifter(torch.rand(1, 21, 2), torch.ones(1))
     assert round(counter.get_total_flops() / 2e9, 2) == 0.10
+
+
+def multiply_adds(backbone):
+    with FlopCounterMode(display=False) as counter:
+        backbone.to('meta')(torch.zeros(1, 3, 256, 256, device='meta'))
+    return counter.get_total_flops() / 2
+
+
+def test_fusion_costs_what_the_paper_says():
+    fused, unfused = (multiply_adds(HandHRNet(fusion=fusion)) for fusion in ('all', 'last'))
+    assert round(100 * (fused / unfused - 1), 1) == 5.1
+
+
+def test_module_counts_are_one_option():
+    backbone = HandHRNet(modules=(2, 4, 1), widths=(4,) * 4)
+    assert [len(backbone.stage2), len(backbone.stage3), len(backbone.stage4)] == [2, 4, 1]
+    with pytest.raises(InputError, match='modules needs 3 counts'):
+        HandHRNet(modules=(1, 3))
 
 
 @pytest.mark.parametrize(
@@ -72,29 +91,3 @@ def test_scoring_and_the_exported_graph_agree(model, batch):
         assert predicted.hand_side[0] == (estimate.right[index] > 0.5)
     assert {int(sample.gt_instances.hand_side[0]) for sample in samples} == {0, 1}
     assert estimate.presence.tolist() == [1, 1]
-
-
-def test_the_lifter_does_not_see_how_the_hand_was_cropped():
-    torch.manual_seed(0)
-    lifter, keypoints, side = PosePriorHead(), torch.rand(2, 21, 2), torch.tensor([0.0, 1])
-    torch.testing.assert_close(
-        lifter.predict(200 * keypoints + 17, side),
-        lifter.predict(keypoints, side),
-        atol=1e-4,
-        rtol=0,
-    )
-
-
-@pytest.mark.parametrize('rotation', ['axis_angle', '6d'])
-def test_the_lifter_is_finite_on_collapsed_joints_and_no_rotation(rotation):
-    lifter = PosePriorHead((), (8,), (), (8,), rotation=rotation, joint_loss_weight=1)
-    for weight in lifter.view.out.parameters():
-        torch.nn.init.zeros_(weight)
-    labels = dict(
-        hand_side=torch.ones(1),
-        lifting_weights=torch.ones(1),
-        canonical=torch.zeros(1, 21, 3),
-        rotation=torch.eye(3)[None],
-    )
-    sum(lifter.loss(torch.zeros(1, 21, 2), labels).values()).backward()
-    assert all(weight.grad.isfinite().all() for weight in lifter.parameters())

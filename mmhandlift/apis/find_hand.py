@@ -1,14 +1,13 @@
 """Crops from the hand finder, for test sets whose labels cannot give one."""
 
-import torch
 from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
+from mmhandlift.apis.finders import NetworkFinder
 from mmhandlift.crop import Crop
-from mmhandlift.datasets.scenes import CropScene
 from mmhandlift.datasets.transforms import Sample
-from mmhandlift.files import config_path, weights_path
-from mmhandlift.models.loading import load_network
+from mmhandlift.deploy.network import ModelFiles
+from mmhandlift.deploy.pytorch import open_pytorch
 
 
 @TRANSFORMS.register_module()
@@ -21,15 +20,9 @@ class FindHand(BaseTransform):
     """
 
     def __init__(self, config: str | None = None, weights: str | None = None) -> None:
-        self.finder = load_network(
-            config or config_path('bundled_finder'), weights or weights_path('bundled_finder')
-        )
-        self.fit = CropScene(self.finder.input_size)
+        self.finder = NetworkFinder(open_pytorch(ModelFiles.of('finder', config, weights), 'cpu'))
 
     def transform(self, results: Sample) -> Sample:
-        scene = self.fit(dict(results))
-        with torch.no_grad():
-            best = self.finder.find(torch.from_numpy(scene['img'])[None]).boxes[0, 0].numpy()
-        corners = scene['crop'].to_picture(best.reshape(2, 2), self.fit.size)
-        results['crop'] = Crop.around_box(corners.ravel())
+        [boxes] = self.finder([results['img']])
+        results['crop'] = Crop.around_box(boxes[0, :4])
         return results

@@ -1,0 +1,153 @@
+"""Augmentation that cuts photographed hands out, and puts them on renders.
+
+A few photographs then stand for many rooms and skin tones, and a network cannot tell them from
+renders by their background.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmpose.registry import DATASETS, TRANSFORMS
+
+from mmhandlift.crop import Crop, joint_boxes
+from mmhandlift.datasets.rendered import build_renderer
+from mmhandlift.datasets.transforms import Sample, sample_rng
+from mmhandlift.media.pictures import read_picture
+from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, to_layout
+from mmhandlift.synth.faults import spoil
+from mmhandlift.synth.vectors import log_uniform
+
+# GrabCut's time grows with the area, and at this side it takes as long as a render.
+_CUT_PX = 64
+_BACKDROPS = 4096
+_KEPT_PX = 96
+_KNUCKLES = [joints[0] for joints in FINGERS.values()]
+
+
+@TRANSFORMS.register_module()
+class SwapBackdrop(BaseTransform):
+    """Put a render with no hand behind the hand of a crop. It follows `CropHand`.
+
+    Args:
+        share: The share of crops that it changes, of those with all joints labelled.
+        skip: Sources to leave alone.
+        renderer: Arguments of the `Renderer`.
+    """
+
+    def __init__(
+        self, share: float, skip: Sequence[str] = (), renderer: Mapping[str, Any] | None = None
+    ) -> None:
+        self.share, self.skip = share, skip
+        self.renderer = build_renderer({**(renderer or {}), 'faults': False})
+        self._drawn: dict[int, np.ndarray] = {}
+
+    def transform(self, results: Sample) -> Sample:
+        if results['dataset_name'] in self.skip or not results['keypoints_visible'].all():
+            return results
+        rng, image = sample_rng(), results['img']
+        if rng.random() >= self.share:
+            return results
+        mask = hand_mask(image, results['transformed_keypoints'][0])
+        hand = _tanned(image, rng)
+        seed = int(rng.integers(_BACKDROPS))
+        if seed not in self._drawn:
+            self._drawn[seed] = self.renderer.render_crop(seed, len(image), empty=True).image
+        backdrop = np.rot90(self._drawn[seed], rng.integers(4))
+        image = _blend(hand, mask, backdrop)
+        level = np.average(hand[..., 1], weights=mask + 1e-6)
+        results['img'] = spoil(rng, image, 0.65 * len(image), level)
+        return results
+
+
+@TRANSFORMS.register_module()
+class PasteHands(BaseTransform):
+    """Add photographed hands to a scene, clear of its own. It follows `CropScene`.
+
+    Args:
+        dataset: The config of a dataset of hands to take them from.
+        mean_count: How many it tries to add to a scene, on average.
+        skip: Sources to leave alone.
+    """
+
+    def __init__(
+        self, dataset: dict[str, Any], mean_count: float, skip: Sequence[str] = ()
+    ) -> None:
+        self.dataset, self.mean_count, self.skip = DATASETS.build(dataset), mean_count, skip
+        self._cut: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def transform(self, results: Sample) -> Sample:
+        rng = sample_rng()
+        for _ in range(rng.poisson(self.mean_count * (results['dataset_name'] not in self.skip))):
+            cutout, keypoints = self._cutout(int(rng.integers(len(self.dataset))))
+            size = len(results['img'])
+            side = size * log_uniform(rng, 0.2, 0.9)
+            angle = rng.normal(0, 0.3 if rng.random() < 0.6 else 2)
+            place = Crop(*rng.uniform(0.15, 0.85, 2) * size, side, angle, bool(rng.integers(2)))
+            box = joint_boxes(place.to_picture(keypoints, _KEPT_PX), np.ones(len(keypoints), bool))
+            taken, reach = results['crop_boxes'], 0.1 * side
+            gaps = np.maximum(taken[:, :2] - box[2:], box[:2] - taken[:, 2:]).max(axis=1)
+            if (gaps < reach).any():
+                continue
+            cutout = cv2.GaussianBlur(cutout, (0, 0), 0.4 * _KEPT_PX / side)
+            back = np.linalg.inv(place.matrix(_KEPT_PX))[:2]
+            placed = cv2.warpAffine(cutout, back, (size, size), borderMode=cv2.BORDER_REPLICATE)
+            hand = _tanned(placed[..., :3], rng) * min(results['img'].mean() / 90 + 0.2, 1)
+            results['img'] = _blend(hand, placed[..., 3] / np.float32(255), results['img'])
+            results['crop_boxes'] = np.vstack([taken, box.clip(0, size - 1)], dtype=np.float32)
+        return results
+
+    def _cutout(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """A hand as BGRA, with a forearm that fades out, and its joints."""
+        if index not in self._cut:
+            hand = self.dataset[index]
+            crop = Crop.around_box(hand['bbox'][0])
+            crop = replace(crop, side=1.3 * crop.side)
+            image = crop.cut(read_picture(hand['img_path']), _KEPT_PX)
+            keypoints = crop.to_crop(hand['keypoints'][0], _KEPT_PX)
+            fade = (6 * np.hanning(_KEPT_PX) - 0.1).clip(0, 1)
+            alpha = 255 * hand_mask(image, keypoints) * np.outer(fade, fade)
+            self._cut[index] = np.dstack([image, alpha.astype(np.uint8)]), keypoints
+        return self._cut[index]
+
+
+def _tanned(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half the time, darken as melanin does, which takes out the most blue."""
+    darkness = rng.uniform(0, 0.6) * rng.integers(2)
+    return image * np.exp(-darkness * np.array([1.25, 1.1, 0.9]), dtype=np.float32)
+
+
+def _blend(hand: np.ndarray, mask: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    return (behind + (hand - behind) * mask[..., None]).astype(np.uint8)
+
+
+def hand_mask(crop: np.ndarray, keypoints_px: np.ndarray) -> np.ndarray:
+    """How much of each pixel of a square crop is the hand or its forearm, from 0 to 1."""
+    joints = (keypoints_px + 0.5) * (_CUT_PX / len(crop)) - 0.5
+    wrist = to_layout(joints, 'coco')[0]
+    palm = np.array([wrist, *joints[_KNUCKLES]])
+    reach = np.linalg.norm(palm - joints[PALM], axis=1).max()
+    reach = max(reach, 0.2 * np.ptp(joints, axis=0).max())  # the palm may be seen end on
+    bones = [*joints[np.array(BONES)], *(np.array([wrist, knuckle]) for knuckle in palm)]
+    forearm = np.array([wrist, wrist + 4 * (wrist - joints[MIDDLE_MCP])])
+
+    guess = np.full((_CUT_PX, _CUT_PX), cv2.GC_BGD, np.uint8)
+    for kind, bone_width, forearm_width in (
+        (cv2.GC_PR_BGD, 1.2, 3.2),
+        (cv2.GC_PR_FGD, 0.4, 0.8),
+        (cv2.GC_FGD, 0.0, None),
+    ):
+        for lines, width in ((bones, bone_width), ([forearm], forearm_width)):
+            if width is not None:
+                points = np.rint(lines).astype(np.int32)
+                cv2.polylines(guess, points, False, (kind,), max(round(width * reach), 1))
+    guess[0, 0], guess[_CUT_PX // 2, _CUT_PX // 2] = cv2.GC_BGD, cv2.GC_PR_FGD  # it needs both
+    small = cv2.resize(crop, guess.shape, interpolation=cv2.INTER_AREA)
+    cv2.setRNGSeed(0)
+    cv2.grabCut(small, guess, None, None, None, 1, cv2.GC_INIT_WITH_MASK)  # type: ignore[call-overload]
+    inside = np.isin(guess, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.float32)
+    soft = cv2.resize(cv2.GaussianBlur(inside, (3, 3), 0), crop.shape[:2])
+    return (2.5 * soft - 0.8).clip(0, 1)

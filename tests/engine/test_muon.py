@@ -1,0 +1,39 @@
+import copy
+
+import torch
+from torch import nn
+
+from mmhandlift.engine.muon import MuonAdamW, orthogonalise
+
+
+def test_singular_vectors_stay_and_singular_values_come_near_one():
+    torch.manual_seed(0)
+    u, _, vt = torch.linalg.svd(torch.randn(40, 8), full_matrices=False)
+    values = u.T @ orthogonalise(u * torch.logspace(-2, 0, 8) @ vt) @ vt.T
+    assert ((values.diagonal() - 1).abs() < 0.35).all()
+    torch.testing.assert_close(values, values.diagonal().diag(), atol=1e-4, rtol=0)
+
+
+def step(network, optimiser):
+    optimiser.zero_grad()
+    network(torch.linspace(-1, 1, 800).reshape(1, 32, 5, 5).sin()).square().mean().backward()
+    optimiser.step()
+
+
+def test_matrices_move_orthogonally_the_rest_as_in_adamw_and_a_run_resumes():
+    torch.manual_seed(0)
+    ours = nn.Conv2d(32, 32, 3).to(memory_format=torch.channels_last)
+    theirs, before = copy.deepcopy(ours), ours.weight.detach().clone()
+    optimiser = MuonAdamW(ours.parameters(), lr=0.01, weight_decay=0)
+    step(ours, optimiser)
+    step(theirs, torch.optim.AdamW(theirs.parameters(), lr=0.01, weight_decay=0))
+    torch.testing.assert_close(ours.bias, theirs.bias)
+    expected = 0.01 * 0.2 * 288**0.5 * orthogonalise(theirs.weight.grad.flatten(1))
+    torch.testing.assert_close((before - ours.weight).flatten(1), expected, atol=1e-5, rtol=0)
+
+    resumed = copy.deepcopy(ours)
+    second = MuonAdamW(resumed.parameters())
+    second.load_state_dict(copy.deepcopy(optimiser.state_dict()))
+    step(ours, optimiser)
+    step(resumed, second)
+    torch.testing.assert_close(resumed.state_dict(), ours.state_dict(), rtol=0, atol=0)
