@@ -48,7 +48,7 @@ RUNS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--seconds', type=float, default=150, help='of CPU time for each run')
+    parser.add_argument('--seconds', type=float, default=120, help='of CPU time for each run')
     parser.add_argument('--seed', type=int, default=0)
     args = parser.parse_args()
     print('| Backbone | Multiply-adds, M | Samples | Mean error, px | AUC |\n|---|---|---|---|---|')

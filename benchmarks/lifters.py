@@ -56,7 +56,7 @@ EXPERIMENTS: dict[str, tuple[Options, dict[str, tuple[str, Options]]]] = {
         {
             f'{name}, rate {lr}, batch {batch}': (PAPER, {**form, LR: lr, BATCH: batch})
             for name, form in (('PosePrior', {}), ('Direct', DIRECT))
-            for lr, batch in ((2e-4, 8), (5e-4, 8), (1e-3, 8), (5e-4, 16))
+            for lr, batch in ((5e-4, 8), (1e-3, 8), (2e-3, 8), (1e-3, 4), (5e-4, 16))
         },
     ),
     'ablate': (

@@ -80,13 +80,13 @@ def against_mediapipe(python: str, folder: Path, rounds: int) -> None:
 def against_mmpose(folder: Path, rounds: int) -> None:
     import torch
     from mmpose.apis import MMPoseInferencer, init_model
+    from speed_stock import stock_config
 
     config, weights = str(config_path('hrnet_rhd_stb')), str(folder / 'random.pth')
     torch.manual_seed(0)
     state = init_model(config, device='cpu').state_dict()
     torch.save({'state_dict': state}, weights)
-    # The same backbone and head in MMPose's own estimator, with neither lifter nor side.
-    (folder / 'stock.py').write_text(_STOCK.format(config=config))
+    stock_config().dump(folder / 'stock.py')
     own = ('backbone.', 'head.')
     torch.save({'state_dict': {k: state[k] for k in state if k.startswith(own)}}, folder / '2d.pth')
     stock = MMPoseInferencer(
@@ -100,25 +100,6 @@ def against_mmpose(folder: Path, rounds: int) -> None:
     for name, model in (('default', (config, weights)), ('int8', (folder / 'int8.onnx',))):
         contenders[name] = one_by_one(HandInferencer(*model), images, bboxes=box)
     race("Paper's network", contenders, len(images), rounds)
-
-
-_STOCK = """
-_base_ = [{config!r}]
-model = dict(
-    _delete_=True,
-    type='TopdownPoseEstimator',
-    data_preprocessor=dict(type='PoseDataPreprocessor', mean=[124] * 3, std=[58] * 3),
-    backbone=_base_.model.backbone,
-    head=_base_.model.head,
-    test_cfg=dict(flip_test=False),
-)
-test_dataloader = dict(dataset=dict(pipeline=[
-    dict(type='LoadImage'),
-    dict(type='GetBBoxCenterScale'),
-    dict(type='TopdownAffine', input_size=(256, 256)),
-    dict(type='PackPoseInputs'),
-]))
-"""
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ _epoch = dict(mix=dict(rendered=4, photos=1), epoch_size=4000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=12, warmup_iters=50), dict(_epoch, epochs=22, cosine=True)],
+    phases=[dict(_epoch, epochs=8, warmup_iters=50), dict(_epoch, epochs=22, cosine=True)],
 )
 
 _rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)

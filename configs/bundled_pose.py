@@ -59,8 +59,8 @@ train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
     phases=[
-        dict(_epoch, epochs=30, warmup_iters=100),
-        dict(_epoch, epochs=40, cosine=True),
+        dict(_epoch, epochs=14, warmup_iters=100),
+        dict(_epoch, epochs=36, cosine=True),
     ],
 )
 
@@ -77,7 +77,8 @@ train_dataloader = dict(
             rendered=dict(
                 _rendered, count=10_000_000, seed=0, framing=framing, empty=0.09, repeats=3
             ),
-            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos),
+            # Nine in ten show the palm, so side is learnt from renders alone.
+            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos, sides=False),
         ),
         pipeline=[
             dict(type='LoadPicture'),

@@ -1,5 +1,5 @@
 # The paper's four phases in minutes on a CPU: a narrow HRNet on our own renders, with no download.
-_base_ = ['hrnet_rhd_stb.py']
+_base_ = ['hrnet_rhd_stb.py', '_base_/improved_lifter.py']
 
 input_size = 64
 heatmap_codec = dict(
@@ -16,41 +16,21 @@ model = dict(
         decoder=heatmap_codec,
     ),
     side_head=dict(in_channels=24, joint_channels=24, convs=(32,), channels=64, loss_weight=0.2),
-    lifter=dict(
-        pose_convs=(),
-        pose_hidden=(256, 256),
-        view_convs=(),
-        view_hidden=(256, 256),
-        rotation='6d',
-        joint_loss_weight=1.0,
-    ),
+    lifter=dict(_base_.improved_lifter, views=dict(count=15, turn_deg=25, noise=0.1)),
     label_noise=0.1,
 )
 
-optim_wrapper = dict(optimizer=dict(lr=3e-3, betas=(0.9, 0.95)))
+optim_wrapper = dict(optimizer=dict(_base_.muon, lr=6e-3))
 # Plain renders stand where the paper has RHD, and ones with occluders and camera faults for STB.
-_falling = dict(cosine=True, warmup_iters=20)
+_2d = dict(trains='2d', epoch_size=7000, warmup_iters=20)
+_lifting = dict(trains='lifter', epoch_size=4000, cosine=True, warmup_iters=10)
 train_cfg = dict(
     val_interval=5,
     phases=[
-        dict(trains='2d', mix=dict(plain=1), epochs=2, epoch_size=12_000, warmup_iters=30),
-        dict(_falling, trains='2d', mix=dict(plain=1, hard=1), epochs=3, epoch_size=12_000),
-        dict(
-            _falling,
-            trains='lifter',
-            pictures=False,
-            mix=dict(plain=1),
-            epochs=2,
-            epoch_size=12_000,
-        ),
-        dict(
-            _falling,
-            trains='lifter',
-            mix=dict(hard=6, plain=1),
-            epochs=1,
-            epoch_size=8000,
-            lr_scale=0.2,
-        ),
+        dict(_2d, mix=dict(plain=1), epochs=2),
+        dict(_2d, mix=dict(plain=1, hard=1), epochs=3, cosine=True),
+        dict(_lifting, pictures=False, mix=dict(plain=1), epochs=2),
+        dict(_lifting, mix=dict(hard=6, plain=1), epochs=1, lr_scale=0.3),
     ],
 )
 

@@ -2,7 +2,6 @@
 _base_ = ['hrnet_rhd_stb.py']
 
 model = dict(label_noise=0.005)
-optim_wrapper = dict(optimizer=dict(lr=5e-4))
 _phase = dict(trains='lifter', pictures=False, mix=dict(stb=1), cosine=True, warmup_iters=50)
 train_cfg = dict(val_interval=1, phases=[dict(_phase, epochs=3)])
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -68,32 +69,34 @@ class Crop:
         known = intrinsics is not None and np.isfinite(intrinsics).all()
         return replace(self, intrinsics=intrinsics) if known else self
 
-    @property
+    @cached_property
     def axes(self) -> np.ndarray:
         """The orthogonal 3x3 matrix from the camera's axes to the crop's.
 
         Rows of 3D points go into the crop's frame as ``points @ axes.T`` and back as
         ``points @ axes``.
         """
-        if self.intrinsics is None:
-            return self._turn()
-        return self._turn() @ rotation_to_axis(self._sight(self.intrinsics))
-
-    def _turn(self) -> np.ndarray:
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         flip = -1 if self.mirrored else 1
-        return np.array([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        turn = np.array([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        if self.intrinsics is None:
+            return turn
+        return turn @ rotation_to_axis(np.linalg.solve(self.intrinsics, (self.x, self.y, 1)))
 
-    def _sight(self, intrinsics: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(intrinsics, (self.x, self.y, 1))
+    @cached_property
+    def _centring(self) -> np.ndarray:
+        """The homography from picture pixels to the crop's axes, on the picture's scale."""
+        if self.intrinsics is None:
+            return self.axes @ camera_matrix(1, 1, -self.x, -self.y)
+        to_rays = self.axes @ np.linalg.inv(self.intrinsics)
+        # With this focal length, the scale across the line to the picture's centre stays as it was.
+        focal = self.intrinsics[0, 0] * (to_rays[2] @ (self.x, self.y, 1))
+        return camera_matrix(focal, focal, 0, 0) @ to_rays
 
     def matrix(self, size: int) -> np.ndarray:
         """The 3x3 homography from picture pixels to those of a `size` by `size` cut."""
-        camera = camera_matrix(1, 1, self.x, self.y) if self.intrinsics is None else self.intrinsics
-        # Across the line to the picture's centre, aiming leaves the scale as it was.
-        focal = camera[0, 0] * np.linalg.norm(self._sight(camera)) * size / self.side
-        virtual = camera_matrix(focal, focal, (size - 1) / 2, (size - 1) / 2)
-        return virtual @ self.axes @ np.linalg.inv(camera)
+        scale, centre = size / self.side, (size - 1) / 2
+        return camera_matrix(scale, scale, centre, centre) @ self._centring
 
     def to_crop(self, points_px: np.ndarray, size: int) -> np.ndarray:
         """Map ``(..., 2)`` picture pixels to crop pixels."""

@@ -24,17 +24,24 @@ class CocoHandDataset(FileDataset):
     Args:
         ann_file: The JSON file.
         image_root: What ``file_name`` is relative to. The default is the JSON's folder.
+        sides: False to ignore ``hand_type``. A set that shows only palms would otherwise teach that
+            the back of a hand is the other hand's palm.
     """
 
     NAME = 'coco'
 
-    def __init__(self, ann_file: str, image_root: str | None = None, **kwargs: Any) -> None:
-        self.json = data_path(ann_file)
+    def __init__(
+        self, ann_file: str, image_root: str | None = None, sides: bool = True, **kwargs: Any
+    ) -> None:
+        self.json, self.sides = data_path(ann_file), sides
         self.image_root = data_path(image_root) if image_root else self.json.parent
         super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:
-        return read_coco(self.json, self.image_root, layout='coco')
+        labels = read_coco(self.json, self.image_root, layout='coco')
+        if not self.sides:
+            labels.side[:] = UNKNOWN
+        return labels
 
 
 def read_coco(path: Path, image_root: Path, layout: str) -> Labels:

@@ -86,7 +86,8 @@ class PasteHands(BaseTransform):
             size = len(results['img'])
             side = size * log_uniform(rng, 0.2, 0.9)
             angle = rng.normal(0, 0.3 if rng.random() < 0.6 else 2)
-            place = Crop(*rng.uniform(0.15, 0.85, 2) * size, side, angle, bool(rng.integers(2)))
+            x, y = rng.uniform(0.15, 0.85, 2) * size
+            place = Crop(x, y, side, angle, bool(rng.integers(2)))
             box = joint_boxes(place.to_picture(keypoints, _KEPT_PX), np.ones(len(keypoints), bool))
             taken, reach = results['crop_boxes'], 0.1 * side
             gaps = np.maximum(taken[:, :2] - box[2:], box[:2] - taken[:, 2:]).max(axis=1)
@@ -142,7 +143,7 @@ def hand_mask(crop: np.ndarray, keypoints_px: np.ndarray) -> np.ndarray:
     ):
         for lines, width in ((bones, bone_width), ([forearm], forearm_width)):
             if width is not None:
-                points = np.rint(lines).astype(np.int32)
+                points = list(np.rint(lines).astype(np.int32))
                 cv2.polylines(guess, points, False, (kind,), max(round(width * reach), 1))
     guess[0, 0], guess[_CUT_PX // 2, _CUT_PX // 2] = cv2.GC_BGD, cv2.GC_PR_FGD  # it needs both
     small = cv2.resize(crop, guess.shape, interpolation=cv2.INTER_AREA)

@@ -28,7 +28,7 @@ class CropScene(BaseTransform):
 
     def transform(self, results: Sample) -> Sample:
         rng = sample_rng()
-        crop = results.get('crop') or self._choose(*results['ori_shape'], rng)
+        crop = results.get('crop') or self._choose(rng, *results['ori_shape'])
         if rng.random() < self.turn:
             crop = replace(crop, angle=math.pi / 2 * rng.integers(1, 4))
         results['crop'] = crop
@@ -41,7 +41,7 @@ class CropScene(BaseTransform):
         results['crop_boxes'] = inside[shows].astype(np.float32)
         return results
 
-    def _choose(self, height: int, width: int, rng: np.random.Generator) -> Crop:
+    def _choose(self, rng: np.random.Generator, height: int, width: int) -> Crop:
         centre, longer = np.array([width - 1, height - 1]) / 2, max(width, height)
         if self.zoom is None:
             return Crop(centre[0], centre[1], longer)

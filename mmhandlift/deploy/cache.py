@@ -1,13 +1,20 @@
 """Exported graphs kept on disk, so that a second run loads neither PyTorch nor MMPose."""
 
+import gc
 import hashlib
 import os
+import tempfile
 from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mmhandlift import __version__
 from mmhandlift.deploy.network import ModelFiles
 from mmhandlift.deploy.onnx_runtime import simplify
 from mmhandlift.files import cache_dir, store_in_cache
+
+if TYPE_CHECKING:
+    from mmhandlift.deploy.traced import Traced
 
 #: How many graphs are kept. Someone who tries every checkpoint of a run would fill a disk.
 MAX_GRAPHS = 12
@@ -33,14 +40,22 @@ def cached_graph(files: ModelFiles) -> bytes:
 
 
 def _build(files: ModelFiles) -> bytes:
+    # Going through a file keeps fewer copies of the weights in memory.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, 'traced.onnx')
+        _traced(files).save(path)
+        gc.collect()  # the PyTorch network has cycles
+        return simplify(path)
+
+
+def _traced(files: ModelFiles) -> 'Traced':
     from mmhandlift.deploy.prebuilt import prebuilt_graph
 
-    model = prebuilt_graph(files)
-    if model is None:
-        from mmhandlift.deploy.export import trace
+    if traced := prebuilt_graph(files):
+        return traced
+    from mmhandlift.deploy.export import trace
 
-        model = trace(files)
-    return simplify(model)
+    return trace(files)
 
 
 def _key(files: ModelFiles) -> str:

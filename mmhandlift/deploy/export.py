@@ -8,16 +8,16 @@ import torch
 
 from mmhandlift.deploy.network import FINDER_STRIDE, INPUTS, OUTPUTS, ModelFiles
 from mmhandlift.deploy.pytorch import Graph
+from mmhandlift.deploy.traced import Traced
 from mmhandlift.errors import InputError
 
 _OPSET = 17
 
 
-def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
+def trace(files: ModelFiles) -> Traced:
     """Trace a config with its weights. The batch is free, and so are a finder's height and width.
 
     The graph's metadata holds its `kind`, `input_size` and `CROP_FLAGS`, so it needs no config.
-    Weights that are left out become further inputs, each under its name in `Graph`.
     """
     graph, kind = Graph(files), files.kind
     free = {name: {0: 'batch'} for name in (INPUTS[kind], *OUTPUTS[kind])}
@@ -38,8 +38,8 @@ def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
                 output_names=list(OUTPUTS[kind]),
                 dynamic_axes=free,
                 opset_version=_OPSET,
-                export_params=with_weights,
-                do_constant_folding=with_weights,
+                export_params=False,
+                do_constant_folding=False,
                 dynamo=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -48,4 +48,4 @@ def trace(files: ModelFiles, with_weights: bool = True) -> onnx.ModelProto:
     model = onnx.load_from_string(traced.getvalue())
     facts = {'kind': kind, 'input_size': graph.input_size, **graph.flags}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
-    return model
+    return Traced(model, {name: t.numpy() for name, t in graph.network.state_dict().items()})

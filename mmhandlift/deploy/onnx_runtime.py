@@ -1,17 +1,13 @@
 """Graphs on ONNX Runtime. It is loaded through this module, which turns off its telemetry."""
 
 import os
-import tempfile
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
 
 from mmhandlift.deploy.network import CROP_FLAGS, INPUTS, OUTPUTS, Kind, Network
 from mmhandlift.errors import InputError
 from mmhandlift.machine import usable_cores
-
-if TYPE_CHECKING:
-    import onnx
 
 # Its library reads this once, as it loads. The call below is for a program that loaded it earlier.
 os.environ['ORT_DISABLE_TELEMETRY'] = '1'
@@ -45,19 +41,19 @@ def open_graph(graph: bytes, kind: Kind, name: str) -> Network:
     return Network(run, int(facts['input_size']), **flags)
 
 
-def simplify(model: 'onnx.ModelProto') -> bytes:
-    """Fold constants and drop idle nodes, keeping to standard operators."""
+def simplify(path: Path) -> bytes:
+    """Fold the constants of a saved graph and drop idle nodes, keeping to standard operators."""
     import onnx
 
     options = _options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    with tempfile.TemporaryDirectory() as folder:
-        options.optimized_model_filepath = os.path.join(folder, 'simple.onnx')
-        onnxruntime.InferenceSession(model.SerializeToString(), options, ['CPUExecutionProvider'])
-        simple = onnx.load(options.optimized_model_filepath)
+    options.optimized_model_filepath = str(path.with_suffix('.simple.onnx'))
+    onnxruntime.InferenceSession(path, options, ['CPUExecutionProvider'])
+    simple = onnx.load(options.optimized_model_filepath)
     # The runtime lists every operator set that it knows, which other tools would refuse.
+    standard = [each for each in simple.opset_import if not each.domain]
     del simple.opset_import[:]
-    simple.opset_import.extend(model.opset_import)
+    simple.opset_import.extend(standard)
     return simple.SerializeToString()
 
 

@@ -7,33 +7,23 @@ Each is marked with the config and code that it was traced from, and is ignored 
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
 import onnx
 import safetensors.numpy
 
 from mmhandlift.deploy.network import Kind, ModelFiles
+from mmhandlift.deploy.traced import Traced
 from mmhandlift.files import atomic_path, weights_path
 
 
-def prebuilt_graph(files: ModelFiles) -> onnx.ModelProto | None:
+def prebuilt_graph(files: ModelFiles) -> Traced | None:
     """The graph of bundled weights with their own config; None for anything else."""
     if files.weights != weights_path(f'bundled_{files.kind}') or not _path(files.kind).is_file():
         return None
     model = onnx.load(_path(files.kind))
     if model.doc_string != files.fingerprint():
         return None
-    tensors = safetensors.numpy.load_file(files.weights)
-    _, *slots = model.graph.input
-    for slot in slots:
-        tensor = tensors.get(slot.name.removeprefix('network.'))
-        shape = tuple(side.dim_value for side in slot.type.tensor_type.shape.dim)
-        if tensor is None or tensor.shape != shape:
-            return None
-        model.graph.initializer.append(
-            onnx.numpy_helper.from_array(tensor.astype(np.float32), slot.name)
-        )
-    del model.graph.input[1:]
-    return model
+    traced = Traced(model, safetensors.numpy.load_file(files.weights))
+    return traced if traced.fits() else None
 
 
 def _path(kind: Kind) -> Path:
@@ -45,7 +35,7 @@ def _rebuild() -> None:
 
     for kind in get_args(Kind):
         files = ModelFiles.of(kind, None, None)
-        model = trace(files, with_weights=False)
+        model = trace(files).graph
         model.doc_string = files.fingerprint()
         with atomic_path(_path(kind)) as partial:
             partial.write_bytes(model.SerializeToString())

@@ -27,10 +27,10 @@ from mmhandlift.visualization import figures
 _COLUMNS = {
     'epe_mean_px': '2D mean, px',
     'epe_median_px': '2D median, px',
-    'auc_0_30px': '2D AUC',
+    'auc_0_30px': '2D AUC, 0-30 px',
     'error_mean_mm': '3D mean, mm',
     'error_median_mm': '3D median, mm',
-    'auc_20_50mm': '3D AUC',
+    'auc_20_50mm': '3D AUC, 20-50 mm',
     'parameters_m': 'Parameters, M',
     'multiply_adds_g': 'Multiply-adds, G',
     'crops_per_s': 'Crops a second',

@@ -1,11 +1,25 @@
-"""Mixed precision where MMEngine has none."""
+"""Mixed precision, on a CPU too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
+from mmengine.device import get_device
 from mmengine.optim import OptimWrapper
 from mmpose.registry import OPTIM_WRAPPERS
+
+
+def set_precision(optim_wrapper: dict[str, Any], mixed: bool | None = None) -> None:
+    """Set an optimiser wrapper's config to mixed precision, by default where that is known to pay.
+
+    That is on a CPU which computes in bfloat16 itself. Any other is far slower at it.
+    """
+    on_cpu = get_device() == 'cpu'
+    if mixed is None:
+        mixed = on_cpu and torch.cpu._is_avx512_bf16_supported() and 'type' not in optim_wrapper
+    if mixed:
+        optim_wrapper['type'] = 'CpuAmpOptimWrapper' if on_cpu else 'AmpOptimWrapper'
 
 
 @OPTIM_WRAPPERS.register_module()

@@ -32,7 +32,11 @@ def train(argv: Sequence[str] | None = None) -> None:
         metavar='CHECKPOINT',
         help="go on from a checkpoint, by default the work folder's latest",
     )
-    parser.add_argument('--amp', action='store_true', help='train in mixed precision')
+    parser.add_argument(
+        '--amp',
+        action=argparse.BooleanOptionalAction,
+        help='train in mixed precision (default: on a CPU that has bfloat16)',
+    )
     parser.add_argument('--no-validate', action='store_true', help='never score during training')
     args = parser.parse_args(argv)
     with _plain_errors():
@@ -43,11 +47,9 @@ def train(argv: Sequence[str] | None = None) -> None:
             cfg.model.backbone.pretrained = False  # they would be downloaded only to be replaced
         if args.no_validate:
             cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
-        if args.amp:
-            from mmengine.device import get_device
+        from mmhandlift.engine.precision import set_precision
 
-            on_cpu = get_device() == 'cpu'
-            cfg.optim_wrapper.type = 'CpuAmpOptimWrapper' if on_cpu else 'AmpOptimWrapper'
+        set_precision(cfg.optim_wrapper, args.amp)
         _runner(cfg).train()
 
 

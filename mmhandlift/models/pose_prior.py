@@ -1,6 +1,7 @@
 """The lifter: Zimmermann and Brox's PosePrior network. N is the batch, J the joints."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -142,11 +143,14 @@ class PosePriorHead(BaseModule):
             known = functional.pad(known, (0, self.image_channels))
         elif self.image_channels:
             known = torch.cat([known, image_features], dim=1)
-        pose = self.pose(seen, known).reshape(-1, NUM_JOINTS, 3)
-        if self.direct:
-            return dict(joints=pose)
-        view = self.view(seen, known)
-        with torch.autocast(view.device.type, enabled=False):
+        device = keypoints.device.type
+        # Half precision would round coordinates by more than a good lifter's error.
+        with nullcontext() if self.reads_maps else torch.autocast(device, enabled=False):
+            pose = self.pose(seen, known).reshape(-1, NUM_JOINTS, 3)
+            if self.direct:
+                return dict(joints=pose)
+            view = self.view(seen, known)
+        with torch.autocast(device, enabled=False):
             if self.rotation == '6d':
                 rotation = roma.special_gramschmidt(view.reshape(-1, 3, 2), epsilon=1e-6)
             else:

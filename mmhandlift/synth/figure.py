@@ -18,6 +18,7 @@ from mmhandlift.synth.model import (
     load_model,
     sample_shape,
 )
+from mmhandlift.synth.patterns import bumps
 from mmhandlift.synth.rig import POINT
 from mmhandlift.synth.shading import Mesh
 from mmhandlift.synth.shadows import occlude
@@ -159,6 +160,7 @@ class Figure:
         rig.skin(vertices, surface.bones, surface.weights, motions)
         _place(vertices, self.rotation, self.shift_mm)
         normals = rig.vertex_normals(vertices, surface.faces)
+        normals += np.float32(outfit.relief) * bumps()[: len(normals)]
         openness = np.ones(len(vertices), np.float32)
         for limb in self.limbs:
             capsules = np.concatenate([self.hand_capsules(limb), occluders]).astype(np.float32)

@@ -32,12 +32,14 @@ class Outfit:
         material: Skin and cloth.
         cuts: For each zone, the inset of its garment's hem, its slack in mm, and its folds' phase.
         head_turn: Pitch and yaw in radians.
+        relief: How far the skin's normals stray, which stands for bones and folds under it.
         lightness: Of the skin, from 0 to 1.
     """
 
     material: Material
     cuts: np.ndarray
     head_turn: tuple[float, float]
+    relief: float
     lightness: float
 
 
@@ -68,9 +70,8 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
         texture, load_model().details, skin, patterns.tiles(), np.array([cloths[z] for z in ZONES])
     )
     pitch, yaw = rng.triangular(-0.35, 0, 0.35), rng.triangular(-0.8, 0, 0.8)
-    return Outfit(
-        material, np.array([cuts[zone] for zone in ZONES], float), (pitch, yaw), tone.mean()
-    )
+    hems = np.array([cuts[zone] for zone in ZONES], float)
+    return Outfit(material, hems, (pitch, yaw), rng.uniform(-0.2, 0.2), tone.mean())
 
 
 def object_material(rng: np.random.Generator) -> Material:
@@ -109,7 +110,10 @@ def _skin(rng: np.random.Generator, path: Path | None) -> tuple[np.ndarray, ...]
         if has_pale_palm:
             tone = tone * (back.mean() / tone.mean()) ** 0.85
         tone += (back * tone.mean() / back.mean() - tone) * 0.6 * own
-    wanted_palm = tone + np.maximum((0.58, 0.65, 0.85) - tone, 0) * (0.25 + 0.4 * paler)
+    wanted_palm = tone + np.maximum((0.58, 0.65, 0.85) - tone, 0) * 0.6 * paler**1.5
+    # Fair skin is often as pink on the back, and its palm may be the darker side.
+    if tone.mean() > 0.5 and rng.random() < 0.5:
+        tone = wanted_palm * rng.uniform(0.97, 1.12)
     skin = np.empty((5, 4))
     skin[TINT] = *(tone / back), 0.015 + 0.11 * gloss**2
     to_palm = wanted_palm / (palm * tone / back)

@@ -72,6 +72,12 @@ def mottled_skin() -> np.ndarray:
 
 
 @cache
+def bumps() -> np.ndarray:
+    """``(V, 3)`` noise, for more vertices than any mesh has."""
+    return np.random.default_rng(0).standard_normal((2**15, 3), np.float32)
+
+
+@cache
 def made_up_background(index: int) -> np.ndarray:
     """One of `NUM_BACKGROUNDS` pictures of overlapping things at every scale."""
     rng = np.random.default_rng(index)

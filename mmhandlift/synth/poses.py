@@ -29,6 +29,7 @@ _FINGER_STATES = {
 _THUMB_STATES = {
     'out': ((2, 38, -14, -8, -26), (32, 62, 12, 8, 8)),
     'beside': ((10, 15, 0, -8, -12), (45, 30, 28, 8, 25)),
+    'flat': ((0, 14, -8, -8, -15), (25, 20, 15, 8, 12)),
     'relaxed': ((25, 26, 2, -8, -4), (65, 48, 26, 8, 32)),
     'opposed': ((60, 35, 0, -8, 0), (90, 58, 30, 8, 45)),
     'wrapped': ((55, 28, 22, -8, 20), (85, 48, 55, 8, 65)),
@@ -43,6 +44,11 @@ _SIGNS = (
     *['|||v', '|oo|', 'ooo|', '////', '????', '|vvv', '||vv'] * 2,
     *('v|vv', '?ooo', '??oo', '|vv|', '||v|', '|v||', 'v|||', '/ooo', '//oo', '|/oo', '|///'),
     *('|(((', '(vvv', 'vvvv', 'vv||', '||/|', '|/||', '/|||'),
+)
+# Gestures that need their own thumb: thumb up, shaka, I love you, L, three and stop.
+_EMBLEMS = (
+    *[('oooo', 'out'), ('ooo|', 'out'), ('||||', 'flat')] * 2,
+    *((s, 'out') for s in ('|oo|', '|ooo', '||oo')),
 )
 # Spread of each finger when they lie together, and how much more when they are fanned out.
 _TOGETHER_DEG, _FANNED_DEG = np.array([(-4, 0, 3, 6), (22, 2, -16, -38)])
@@ -194,6 +200,12 @@ def _sign(rng: np.random.Generator) -> Intent:
     return Intent(digits, POINT[f'{rig.DIGITS[finger + 1]}_1'], rng.uniform(0.3, 1))
 
 
+def _emblem(rng: np.random.Generator) -> Intent:
+    states, thumb = pick(rng, _EMBLEMS)
+    fan = rng.random() * (0.15 if thumb == 'flat' else 1)
+    return Intent(_digits(rng, thumb, _fingers(rng, states), fan))
+
+
 def _relaxed(rng: np.random.Generator) -> Intent:
     """Fingers that close together, the little one usually furthest."""
     closure = rng.beta(1.3, 2.2) + rng.normal(0.05, 0.08) * np.arange(-1.5, 2)
@@ -244,7 +256,8 @@ def _grasp(rng: np.random.Generator) -> Intent:
 
 _FAMILIES = (
     *[_sign] * 7,
-    *[_relaxed] * 5,
+    *[_emblem] * 2,
+    *[_relaxed] * 6,
     *[_open] * 3,
     *[_free] * 2,
     *[_pinch] * 3,

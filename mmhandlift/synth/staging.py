@@ -206,7 +206,7 @@ def _view_of_hand(rng: np.random.Generator) -> np.ndarray:
     """A direction to the camera among `Limb.hand_axes`: any at all, but mostly palm or back."""
     kind, towards = rng.random(), rng.standard_normal(3)
     if kind < 0.6:
-        towards = towards * 0.42 + (-_AHEAD if kind < 0.36 else _AHEAD)
+        towards = towards * 0.42 + (-_AHEAD if kind < 0.3 else _AHEAD)
     return direction(towards)
 
 

@@ -45,6 +45,11 @@ def test_a_hand_with_only_a_box_is_still_a_hand_to_the_finder(tmp_path):
     assert picture['picture_boxes'].tolist() == [[10, 20, 40, 60]]
 
 
+def test_sides_can_be_ignored(tmp_path):
+    path, _ = write_coco(tmp_path)
+    assert {sample['hand_side'][0] for sample in CocoHandDataset(path, sides=False)} == {-1}
+
+
 def test_whole_pictures_have_all_their_hands(tmp_path):
     path, _ = write_coco(tmp_path)
     edit(path, lambda annotations: annotations[2].update(image_id=7))

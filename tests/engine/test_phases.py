@@ -16,6 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mmhandlift.engine import scripts
 from mmhandlift.engine.phases import Phase, PhasedTrainLoop
+from mmhandlift.engine.precision import set_precision
 from mmhandlift.evaluation.hand_metric import HandMetric
 from mmhandlift.files import config_path
 
@@ -196,6 +197,20 @@ def test_mixed_precision_trains_both_halves(train, tmp_path):
     assert all(
         state['exp_avg'].isfinite().all() for state in checkpoint['optimizer']['state'].values()
     )
+
+
+@pytest.mark.parametrize(
+    ('has_bfloat16', 'asked', 'mixed'),
+    [(True, None, True), (False, None, False), (True, False, False)],
+)
+def test_mixed_precision_is_the_default_on_a_cpu_that_has_it(
+    monkeypatch, has_bfloat16, asked, mixed
+):
+    assert torch.cpu._is_avx512_bf16_supported() in (True, False)  # it is private, and may go
+    monkeypatch.setattr('torch.cpu._is_avx512_bf16_supported', lambda: has_bfloat16)
+    monkeypatch.setattr('mmhandlift.engine.precision.get_device', lambda: 'cpu')
+    set_precision(wrapper := {}, asked)
+    assert wrapper == (dict(type='CpuAmpOptimWrapper') if mixed else {})
 
 
 @pytest.mark.parametrize(

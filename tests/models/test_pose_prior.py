@@ -46,6 +46,14 @@ def test_the_lifter_is_finite_on_collapsed_joints_and_no_rotation(rotation):
     assert all(weight.grad.isfinite().all() for weight in lifter.parameters())
 
 
+def test_a_lifter_that_reads_coordinates_ignores_mixed_precision(labels):
+    lifter = PosePriorHead((), (8, 8), (), (8, 8), residual=True, image_channels=4)
+    inputs = labels['keypoints'], labels['hand_side'].float(), torch.rand(4, 4).bfloat16()
+    with torch.autocast('cpu', torch.bfloat16):
+        mixed = lifter.predict(*inputs)
+    assert torch.equal(mixed, lifter.predict(*inputs))
+
+
 def test_an_unturned_view_is_the_labels_own_projection(labels):
     hands = Views(2, turn_deg=0, noise=0).added_to(dict(labels, is_right=labels['hand_side'] * 1.0))
     torch.testing.assert_close(hands['keypoints'][8:], recrop(labels['keypoints']))

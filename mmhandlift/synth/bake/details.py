@@ -23,6 +23,11 @@ _PALM_LINES = (
     (0.6, [(0.0, -0.02), (0.3, 0.01), (0.6, 0.01), (1.0, -0.03)]),
     (0.35, [(0.0, -0.11), (0.3, -0.09), (0.6, -0.09), (1.0, -0.12)]),
 )
+_VEINS = (
+    (0.4, [(0.75, -0.1), (0.7, 0.25), (0.45, 0.45), (0.5, 0.85)]),
+    (0.35, [(0.15, -0.1), (0.1, 0.2), (0.3, 0.45), (0.18, 0.8)]),
+    (0.3, [(0.7, 0.25), (0.9, 0.4), (0.95, 0.55), (0.85, 0.8)]),
+)
 
 
 def paint_details(
@@ -100,20 +105,24 @@ def _paint_hand(at: np.ndarray, normals: np.ndarray, skeleton: rig.Skeleton) -> 
                 crease += 0.75 * front * own * _line(along - offset, 0.9)
             wrinkles = 0.5 + 0.5 * np.cos(along * (2.2 + 0.5 * facing))
             crease += (0.7 / joint) * back * own * wrinkles * _line(along, 5.5)
+            crease += (0.8 / joint) * back * own * _line(along, 1.3)
         if index:
             tendon = to_segment(local * (1, 1, 0), *_tendon(points, joints[0], frame))
-            crease += 0.16 * back * _line(tendon - 6, 3.0) * smoothstep(local[:, 1], 15, 50)
+            # The hollows beside a tendon deepen towards its knuckle.
+            crease += 0.33 * back * _line(tendon - 8, 3.0) * smoothstep(local[:, 1], 10, 70)
 
     little, index_knuckle, middle = (
         points[[POINT['little_0'], POINT['index_0'], POINT['middle_0']]] - points[POINT['wrist']]
     ) @ frame
-    for strength, course in _PALM_LINES:
+    lines = [(front, 0.9, _PALM_LINES), (back, 2.0, _VEINS)]
+    for face, width_mm, strength, course in ((f, w, *x) for f, w, each in lines for x in each):
         share = np.linspace(0, 1, 300)
         curve = make_interp_spline(np.linspace(0, 1, len(course)), course)(share)
         curve = curve * (index_knuckle[0] - little[0], middle[1]) + (little[0], 0)
         distance, nearest = KDTree(curve).query(local[:, :2])
         fade = smoothstep(share[nearest], 1.1, 0.7)
-        crease += strength * fade * front * (_line(distance, 0.9) * 0.8 + _line(distance, 3) * 0.2)
+        profile = _line(distance, width_mm) * 0.8 + _line(distance, 3) * 0.2
+        crease += strength * fade * face * profile
     palm = front * smoothstep(local[:, 1], -25, 8)
     return np.column_stack([crease, palm, np.zeros(len(at)), flush])
 
