@@ -14,7 +14,7 @@ from mmhandlift.apis.names import name_sources
 from mmhandlift.apis.options import Options
 from mmhandlift.apis.provenance import Provenance
 from mmhandlift.apis.results import Result, describe, reorder
-from mmhandlift.apis.writers import BvhFiles, Table, json_list
+from mmhandlift.apis.writers import BvhFiles, Table, is_foreign_json, json_list
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_text
 from mmhandlift.media.pictures import write_picture
@@ -141,6 +141,8 @@ class Outputs:
         with Provenance.of(folders) as provenance:
 
             def held(name: str, source: Source) -> bool:
+                if self._json_dir and is_foreign_json(self._json_dir / f'{name}.json'):
+                    return True
                 # What is not a file cannot be run again, so it never replaces anything.
                 return self._on_disk(name) and (
                     not source.path or provenance.is_anothers(name, source.path)

@@ -82,6 +82,8 @@ def _read_tips(path: Path) -> np.ndarray:
     if not path.is_file():
         raise InputError(f'A label file is missing: {path}.')
     lines = path.read_text(encoding='utf-8-sig', errors='replace').rstrip().splitlines()
+    if not lines:
+        raise InputError(f'{path} is empty.')
     frames = np.empty((len(lines), len(FINGERTIPS), 3))
     for number, line in enumerate(lines):
         points = [field.split(',') for field in line.split(';') if field.strip()]

@@ -6,6 +6,7 @@ mim runs ``train.py -h`` before every run, so the heavy imports wait until the a
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,13 +15,15 @@ from typing import Any
 
 from mmengine.config import Config, DictAction
 
-from mmhandlift.compat import start_cpu_processes
 from mmhandlift.config import read_config
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_text
 from mmhandlift.machine import usable_cores
 
 _CORES_A_WORKER = 4
+_MISSPELT = re.compile(
+    r'__init__\(\) (got an unexpected keyword|missing)|is not in the .* registry'
+)
 
 
 def train(argv: Sequence[str] | None = None) -> None:
@@ -61,16 +64,15 @@ def score(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
     args = parser.parse_args(argv)
     with _plain_errors():
+        if args.out and not args.out.lower().endswith('.json'):
+            raise InputError(f'{args.out}: the name of the metrics file must end in .json')
         cfg = _run_config(args)
-        cfg.load_from, cfg.resume = None, False
+        cfg.load_from, cfg.resume = args.checkpoint, False
         if args.show_dir:
             cfg.default_hooks.visualization.update(
                 enable=True, out_dir=args.show_dir, interval=args.interval
             )
-        from mmhandlift.models.loading import load_weights
-
         runner = _runner(cfg)
-        load_weights(runner.model.module if runner.distributed else runner.model, args.checkpoint)
         metrics = runner.test()
         if args.out and runner.rank == 0:
             with atomic_text(args.out) as file:
@@ -134,7 +136,10 @@ def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
 def _read_config(path: str, options: Mapping[str, Any] | None) -> Config:
     cfg = read_config(path)
     _fit_workers(cfg)
-    cfg.merge_from_dict(options or {})
+    try:
+        cfg.merge_from_dict(options or {})
+    except (KeyError, TypeError) as error:
+        raise InputError(f'--cfg-options: {error.args[0]}') from error
     return cfg
 
 
@@ -168,16 +173,13 @@ def _resume(cfg: Config, checkpoint: str) -> None:
         recorded = Path(record.read_text(encoding='utf-8').strip())
         beside = record.with_name(recorded.name)
         checkpoint = str(beside if beside.is_file() else recorded)
-    elif checkpoint.endswith('.safetensors'):
-        raise InputError(f'{checkpoint} has no run to resume. Start from it with load_from=.')
     cfg.resume, cfg.load_from = True, checkpoint
 
 
 def _runner(cfg: Config) -> Any:
-    from mmengine.runner import Runner
+    from mmhandlift.engine.runner import HandRunner
 
-    start_cpu_processes(cfg)
-    return Runner.from_cfg(cfg)
+    return HandRunner.from_cfg(cfg)
 
 
 @contextmanager
@@ -187,3 +189,8 @@ def _plain_errors() -> Iterator[None]:
     except (InputError, OSError) as error:
         # A loader's worker puts its whole traceback in front of the message.
         sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')
+    except (TypeError, KeyError) as error:
+        # Any other is a fault in code, whose author needs the traceback.
+        if not _MISSPELT.search(str(error)):
+            raise
+        sys.exit(f'error: in the config, {str(error.args[0]).split(". ")[0]}')

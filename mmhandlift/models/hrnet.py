@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from mmpose.models import HRNet
 from mmpose.registry import MODELS
 from torch import Tensor, nn
@@ -45,7 +46,7 @@ class HandHRNet(HRNet):
         fusion: str = 'all',
         **kwargs: Any,
     ) -> None:
-        if len(modules) != 3 or min(modules) < 1 or len(widths) != 4:
+        if np.shape(modules) != (3,) or min(modules) < 1 or np.shape(widths) != (4,):
             raise InputError(f'modules needs 3 counts from 1 up and widths 4: {modules}, {widths}.')
         if fusion not in ('all', 'last'):
             raise InputError(f"fusion is 'all' or 'last', not {fusion!r}.")

@@ -30,7 +30,7 @@ class _Inert:
 
 @CheckpointLoader.register_scheme(prefixes=[r'.*\.safetensors$', _BUNDLED])
 def read_checkpoint(filename: str, map_location: Any = None) -> dict[str, Any]:
-    """Read the ``state_dict`` of a checkpoint or safetensors onto the CPU, and run nothing in it.
+    """Read a checkpoint or safetensors, as a dict with a ``state_dict``, and run nothing in it.
 
     It is registered with MMEngine, so that every tool of theirs reads safetensors too, and bundled
     weights as ``mmhandlift://NAME``.
@@ -61,7 +61,7 @@ def read_checkpoint(filename: str, map_location: Any = None) -> dict[str, Any]:
         ValueError,
     ) as error:
         raise InputError(f'{path}: damaged, or not a file of weights') from error
-    return dict(state_dict=tensors)
+    return checkpoint if 'state_dict' in checkpoint else dict(state_dict=tensors)
 
 
 def check_fit(

@@ -64,6 +64,14 @@ def test_a_later_call_replaces_only_its_own_files_results(oracle, hands_of, tmp_
     assert palms_after('moved/a.png') == {'a': 50, 'a_2': 110}
 
 
+def test_a_users_own_json_is_never_replaced(hands_of, clip, tmp_path):
+    (tmp_path / 'clip.json').write_text('[{"label": "wave"}]')
+    for _ in range(2):
+        hands_of(clip, pred_out_dir=tmp_path)
+    assert files(tmp_path) == ['clip.json', 'clip.mov', 'clip_2.json']
+    assert load(tmp_path / 'clip.json') == [{'label': 'wave'}]
+
+
 def test_results_are_written_where_there_can_be_no_cache(oracle, hands_of, clip, monkeypatch):
     monkeypatch.setenv('MMHANDLIFT_CACHE', str(clip / 'cache'))
     with pytest.warns(UserWarning, match='Without a cache'):

@@ -37,3 +37,9 @@ def test_a_short_line_is_named(tmp_path):
     write_dexter_object(tmp_path, 'Pinch', f'{LINES[0]}\n1, 2, 3; 4, 5, 6\n'.encode())
     with pytest.raises(InputError, match=r'Pinch3D\.txt, line 2'):
         DexterObjectDataset(tmp_path, sequences='Pinch')
+
+
+def test_an_empty_label_file_is_not_a_sequence_of_no_frames(tmp_path):
+    write_dexter_object(tmp_path, 'Pinch', b'\r\n')
+    with pytest.raises(InputError, match=r'Pinch3D\.txt is empty'):
+        DexterObjectDataset(tmp_path, 'Pinch')

@@ -1,5 +1,6 @@
 """Runs of the paper's recipe, in this process."""
 
+import os
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -189,6 +190,30 @@ def test_a_config_inside_a_checkpoint_is_not_run(train, whole, tmp_path):
     assert not (tmp_path / 'ran').exists()
 
 
+@pytest.mark.parametrize('resuming', [False, True])
+def test_a_checkpoint_that_cannot_be_used_is_named_and_never_run(
+    train, tiny_pose, tmp_path, resuming
+):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / 'ran'),)
+
+    torch.save(dict(state_dict={}, meta=Trap()), tmp_path / 'trap.pth')
+    (tmp_path / 'cut.pth').write_bytes(tiny_pose[1].read_bytes()[:9000])
+    causes = {tmp_path / 'trap.pth': 'damaged', tmp_path / 'cut.pth': 'damaged'}
+    for path, cause in (
+        causes | {tiny_pose[1]: 'no run to resume'} if resuming else causes
+    ).items():
+        with pytest.raises(SystemExit, match=f'{path.name}.*{cause}'):
+            train(tmp_path, f'load_from={path}', flags=['--resume', str(path)] * resuming)
+    assert not (tmp_path / 'ran').exists()
+
+
+def test_scores_never_replace_a_checkpoint(tiny_pose):
+    with pytest.raises(SystemExit, match=r'must end in \.json'):
+        scripts.score([*map(str, tiny_pose), '--out', str(tiny_pose[1])])
+
+
 def test_mixed_precision_trains_both_halves(train, tmp_path):
     options = ['train_cfg.max_epochs=1', 'train_cfg.phases.0.trains=all']
     train(tmp_path, *options, 'train_cfg.phases.0.epoch_size=2', flags=['--amp', '--no-validate'])
@@ -220,9 +245,12 @@ def test_mixed_precision_is_the_default_on_a_cpu_that_has_it(
         ('train_cfg.phases.3.epoch=1', "'epoch'"),
         ('train_cfg.phases.3.mix.sbt=1', "'sbt'"),
         ('train_dataloader.dataset.label_pipeline=[]', 'label_pipeline'),
+        ('train_cfg.phases.9.epochs=1', '--cfg-options: Index 9'),
+        ('model.lifter.rotaton=6d', "in the config, PosePriorHead.* 'rotaton'"),
+        ('model.lifter.type=Lifter', 'in the config, Lifter is not in the'),
     ],
 )
-def test_a_fault_in_a_late_phase_stops_the_run_before_it_starts(train, tmp_path, option, message):
+def test_a_fault_in_the_config_stops_the_run_before_it_starts(train, tmp_path, option, message):
     with pytest.raises(SystemExit, match=message):
         train(tmp_path, option)
     assert not Spy.steps

@@ -1,0 +1,32 @@
+"""MMEngine's runner, with CPU processes and our way of reading checkpoints."""
+
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+
+from mmhandlift.compat import start_cpu_processes
+from mmhandlift.errors import InputError
+from mmhandlift.models.weights import check_fit, read_checkpoint
+
+
+class HandRunner(Runner):
+    """Nothing in a checkpoint is run, and one that cannot be used is named with the cause."""
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> 'HandRunner':
+        start_cpu_processes(cfg)
+        return super().from_cfg(cfg)
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        checkpoint = read_checkpoint(filename)
+        if self._resume and not checkpoint.keys() >= {'meta', 'message_hub', 'optimizer'}:
+            raise InputError(f'{filename} has no run to resume. Start from it with load_from=.')
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        check_fit(model, checkpoint['state_dict'], source=filename)
+        self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
+        model.load_state_dict(checkpoint['state_dict'])
+        self._has_loaded = True
+        self.logger.info(f'Loaded {filename}')
+        return checkpoint

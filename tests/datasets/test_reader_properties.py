@@ -1,0 +1,76 @@
+"""Whatever is written in a format comes back from its reader."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from fakes import RHD_CAMERA, write_coco, write_dexter_object, write_rhd, write_stb
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mmhandlift.datasets.coco import CocoHandDataset
+from mmhandlift.datasets.dexter_object import DexterObjectDataset
+from mmhandlift.datasets.rhd import RHDDataset
+from mmhandlift.datasets.stb import STBDataset
+from mmhandlift.geometry import project
+from mmhandlift.skeleton import FINGERTIPS
+
+few = settings(max_examples=12)
+seeds, counts = st.integers(0, 2**16), st.integers(1, 4)
+tops = st.sampled_from(['.', 'download', '手 (1)'])
+newlines = st.sampled_from(['\n', '\r\n'])
+
+
+def column(dataset, key):
+    return np.concatenate([sample[key] for sample in dataset])
+
+
+@few
+@given(seeds, counts, tops, st.sampled_from(['.pickle', '.mat']))
+def test_rhd(seed, count, top, suffix):
+    with tempfile.TemporaryDirectory() as root:
+        hands = write_rhd(Path(root, top), count=count, suffix=suffix, seed=seed).reshape(-1, 21, 3)
+        dataset = RHDDataset(root, hands='both')
+    np.testing.assert_allclose(column(dataset, 'joints_cam_mm'), hands, atol=1e-3)
+    pixels = project(hands, RHD_CAMERA)
+    np.testing.assert_allclose(column(dataset, 'keypoints')[:, 1:], pixels[:, 1:], atol=1e-3)
+
+
+@few
+@given(seeds, counts, tops, st.sampled_from(['.', 'images']))
+def test_stb(seed, count, top, images):
+    with tempfile.TemporaryDirectory() as root:
+        poses = write_stb(Path(root, top), ['B1Random'], count, images, seed)
+        dataset = STBDataset(root, cameras='BB_left', sequences='B1Random')
+    np.testing.assert_allclose(column(dataset, 'joints_cam_mm'), poses, atol=1e-3)
+
+
+@few
+@given(
+    seeds, st.permutations(range(4)), newlines, st.sampled_from(['utf-8', 'utf-8-sig', 'utf-16'])
+)
+def test_coco(seed, order, newline, encoding):
+    with tempfile.TemporaryDirectory() as root:
+        path, hands = write_coco(Path(root), 4, seed)
+        coco = json.loads(path.read_text())
+        coco['annotations'] = [coco['annotations'][index] for index in order]
+        path.write_text(json.dumps(coco, indent=1), encoding, newline=newline)
+        dataset = CocoHandDataset(path)
+    np.testing.assert_allclose(column(dataset, 'joints_cam_mm'), hands[order], atol=1e-3)
+    assert [int(Path(sample['img_path']).stem) for sample in dataset] == order
+    assert column(dataset, 'hand_side').tolist() == [index % 2 for index in order]
+
+
+@few
+@given(seeds, counts, tops, newlines, st.sampled_from(['', ' ', '\t']), st.booleans())
+def test_dexter_object(seed, count, top, newline, space, marked):
+    tips = np.random.default_rng(seed).uniform((-80, -80, 400), (80, 80, 700), (count, 8, 3))
+    lines = (''.join(f'{x},{space}{y},{space}{z};{space}' for x, y, z in frame) for frame in tips)
+    text = ''.join(line + newline for line in lines).encode('utf-8-sig' if marked else 'utf-8')
+    with tempfile.TemporaryDirectory() as root:
+        write_dexter_object(Path(root, top), 'Pinch', text)
+        read = column(DexterObjectDataset(root, 'Pinch'), 'joints_cam_mm')[:, FINGERTIPS]
+    # The move to the colour camera is rigid, so it keeps the distances between fingertips.
+    spans = (np.linalg.norm(np.diff(each, axis=1), axis=2) for each in (read, tips[:, :5]))
+    np.testing.assert_allclose(*spans, rtol=1e-3)
