@@ -18,6 +18,7 @@ Options = dict[str, Any]
 LR, BATCH = 'optim_wrapper.optimizer.lr', 'train_dataloader.batch_size'
 SOURCES = 'train_dataloader.dataset.sources', 'test_dataloader.dataset.sources'
 FLAT_CROPS = {
+    'model.virtual_camera': False,
     'train_dataloader.dataset.label_pipeline.0.virtual_camera': False,
     'test_dataloader.dataset.pipeline.0.virtual_camera': False,
 }

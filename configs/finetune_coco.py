@@ -22,11 +22,12 @@ train_dataloader = dict(
     dataset=dict(
         sources=dict(
             photos=None,
-            rendered=dict(renderer=None),
+            rendered=dict(renderer=None, repeats=1),
             yours=dict(type='CocoHandDataset', ann_file='$MMHANDLIFT_DATA/train.json'),
         )
     )
 )
+_base_.train_dataloader.dataset.pipeline[2].update(renderer=None)  # procedural backdrops
 test_dataloader = dict(
     dataset=dict(
         sources=dict(

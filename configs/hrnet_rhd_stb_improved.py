@@ -1,4 +1,5 @@
-# Recommended: the paper's 2D network and phases, with the better lifter of docs/results.md.
+# Recommended: the paper's 2D network and data, with the better lifter of docs/results.md.
+# Its optimiser and its virtual camera apply to the 2D phases too.
 _base_ = ['hrnet_rhd_stb.py', '_base_/improved_lifter.py']
 
 model = dict(virtual_camera=True, lifter=_base_.improved_lifter)

@@ -134,6 +134,11 @@ def joint_boxes(keypoints_px: np.ndarray, visible: np.ndarray) -> np.ndarray:
     return np.concatenate([low, high], axis=-1)
 
 
+def box_gaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """How far ``(N, 4)`` boxes are from one, along x or y. It is negative where they overlap."""
+    return np.maximum(boxes[:, :2] - box[2:], box[:2] - boxes[:, 2:]).max(axis=1)
+
+
 def upright_angle(keypoints_px: np.ndarray) -> float:
     """The crop angle at which the hand points up, from its palm to its middle MCP."""
     dx, dy = keypoints_px[MIDDLE_MCP] - keypoints_px[PALM]

@@ -10,6 +10,7 @@ import time
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from mmhandlift import HandInferencer
 from mmhandlift.cli import main
@@ -82,6 +83,28 @@ def test_ctrl_c_leaves_a_playable_video_and_valid_results(models, tmp_path):
     records = json.loads((tmp_path / 'predictions/a.json').read_text())
     with av.open(str(tmp_path / 'visualizations/a.mp4')) as container:
         assert 0 < sum(1 for _ in container.decode(video=0)) == len(records) < 3000
+
+
+def test_two_first_runs_share_a_cache_and_an_output_folder(tmp_path):
+    env, runs = dict(os.environ, MMHANDLIFT_CACHE=str(tmp_path / 'cache')), []
+    for folder in 'xy':
+        write_picture(tmp_path / folder / 'a.png', PICTURE)
+        words = ['predict', tmp_path / folder, '--pred-out-dir', tmp_path / 'out', '--quiet']
+        runs.append(subprocess.Popen([sys.executable, '-m', 'mmhandlift', *words], env=env))
+    assert [run.wait() for run in runs] == [0, 0]
+    assert len(list(tmp_path.glob('cache/graphs/*'))) == 2
+    assert {path.name for path in (tmp_path / 'out').iterdir()} == {'a.json', 'a_2.json'}
+
+
+@pytest.mark.skipif(sys.platform != 'linux', reason='caps memory as Linux does')
+def test_a_picture_past_the_limit_is_refused_under_a_memory_cap(tmp_path):
+    Image.new('1', (17_000, 17_000)).save(tmp_path / 'huge.png')  # 0.9 GB once decoded
+    capped = 'ulimit -d 800000 && exec "$0" -m mmhandlift predict "$1"'
+    env = dict(os.environ, OMP_NUM_THREADS='1', OPENBLAS_NUM_THREADS='1')
+    command = ['sh', '-c', capped, sys.executable, tmp_path / 'huge.png']
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    assert done.returncode == 1
+    assert done.stderr.endswith('huge.png: larger than the limit of 250,000,000 pixels\n')
 
 
 def test_exported_graphs_stand_in_for_their_configs(tiny_pose, tiny_finder, tmp_path):

@@ -29,12 +29,12 @@ def data(fake_data, tmp_path_factory):
     return root
 
 
-def build(loader):
-    for source in filter(None, loader.dataset.sources.values()):
-        if 'renderer' in source:
-            source.update(renderer=None, count=4)  # procedural, as the folders are not here
-    for step in loader.dataset.pipeline:
-        step.pop('renderer', None)
+def build(loader, path):
+    for part in filter(None, [*loader.dataset.sources.values(), *loader.dataset.pipeline]):
+        if part['type'] == 'RenderedHandDataset':
+            part.update(count=4)
+        if path.stem.startswith('bundled'):
+            part.pop('renderer', None)  # only these may name folders, which are not here
     return DATASETS.build(loader.dataset)
 
 
@@ -43,7 +43,7 @@ def build(loader):
 def test_a_step_in_each_kind_of_phase_and_a_score(path, data, monkeypatch):
     monkeypatch.setenv('MMHANDLIFT_DATA', str(data))
     cfg = Config.fromfile(path)
-    model, dataset = MODELS.build(cfg.model), build(cfg.train_dataloader)
+    model, dataset = MODELS.build(cfg.model), build(cfg.train_dataloader, path)
     sampler = MixSampler(dataset, seed=0)
     phases = [Phase(**phase) for phase in cfg.train_cfg.phases]
     for phase in {(phase.trains, phase.pictures): phase for phase in phases}.values():
@@ -57,7 +57,7 @@ def test_a_step_in_each_kind_of_phase_and_a_score(path, data, monkeypatch):
 
     metric = METRICS.build(cfg.test_evaluator)
     with torch.no_grad():
-        samples = model.eval().test_step(pseudo_collate([build(cfg.test_dataloader)[0]]))
+        samples = model.eval().test_step(pseudo_collate([build(cfg.test_dataloader, path)[0]]))
     metric.process(None, [sample.to_dict() for sample in samples])
     scores = metric.evaluate(1)
     assert scores

@@ -14,7 +14,7 @@ from mmhandlift.apis.names import name_sources
 from mmhandlift.apis.options import Options
 from mmhandlift.apis.provenance import Provenance
 from mmhandlift.apis.results import Result, describe, reorder
-from mmhandlift.apis.writers import BvhFiles, Table, is_foreign_json, json_list
+from mmhandlift.apis.writers import BvhFiles, Table, is_our_json, json_list
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_text
 from mmhandlift.media.pictures import write_picture
@@ -35,7 +35,9 @@ class Outputs:
         self._json_dir, self._drawing_dir = options.json_dir, options.drawing_dir
         self._bvh_dir = Path(options.bvh_out_dir) if options.bvh_out_dir else None
         self._check_places(sources)
-        self._names = self._name(sources)
+        folders = [each for each in (self._json_dir, self._drawing_dir, self._bvh_dir) if each]
+        self._provenance = Provenance(folders)
+        self._names = self._name(sources) if folders else {}
         self._source: Source | None = None
         self._source_files, self._call_files = ExitStack(), ExitStack()
         self._table: Table | None = None
@@ -50,6 +52,7 @@ class Outputs:
         atexit.unregister(self.__exit__)
         self.finish()
         self._call_files.close()
+        self._provenance.release()
 
     def picture(self, source: Source, image: np.ndarray, hands: Sequence[Hand]) -> Result:
         """Write all that there is to say of a picture."""
@@ -135,22 +138,22 @@ class Outputs:
                 raise
 
     def _name(self, sources: Sequence[Source]) -> dict[Source, str]:
-        folders = [each for each in (self._json_dir, self._drawing_dir, self._bvh_dir) if each]
-        if not folders:
-            return {}
-        with Provenance.of(folders) as provenance:
-
-            def held(name: str, source: Source) -> bool:
-                if self._json_dir and is_foreign_json(self._json_dir / f'{name}.json'):
-                    return True
-                # What is not a file cannot be run again, so it never replaces anything.
-                return self._on_disk(name) and (
-                    not source.path or provenance.is_anothers(name, source.path)
-                )
-
-            names = dict(zip(sources, name_sources(sources, held), strict=True))
-            provenance.note({name: source.path for source, name in names.items() if source.path})
+        with self._provenance.locked():
+            names = dict(zip(sources, name_sources(sources, self._held), strict=True))
+            self._provenance.claim({name: each.path for each, name in names.items() if each.path})
         return names
+
+    def _held(self, name: str, source: Source) -> bool:
+        """Whether writing a source under a name could replace anything but its own results."""
+        if not source.path:  # it cannot be run again
+            return self._on_disk(name)
+        owner = self._provenance.owner(name, source.path)
+        if owner == 'busy' or not self._on_disk(name):
+            return owner == 'busy'
+        json_path = self._json_dir and self._json_dir / f'{name}.json'
+        if json_path and json_path.exists():
+            return owner == 'other' or not is_our_json(json_path)
+        return owner != 'same'
 
     def _on_disk(self, name: str) -> bool:
         paths = [self._json_dir / f'{name}.json'] if self._json_dir else []

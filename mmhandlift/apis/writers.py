@@ -38,12 +38,10 @@ def json_list(path: Path) -> Iterator[Callable[[Any], None]]:
         file.write('\n]\n')
 
 
-def is_foreign_json(path: Path) -> bool:
-    """Whether a file is there that is not one of our results, such as a user's labels."""
-    if not path.is_file():
-        return False
+def is_our_json(path: Path) -> bool:
+    """Whether a file is one of our results, and not a user's labels of the same name."""
     with path.open('rb') as file:
-        return not file.read(16).startswith((b'[\n]', b'[\n{"keypoints"', b'[\n{"frame_id"'))
+        return file.read(16).startswith((b'[\n]', b'[\n{"keypoints"', b'[\n{"frame_id"'))
 
 
 class Table:

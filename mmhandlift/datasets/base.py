@@ -72,6 +72,12 @@ def find_download(data_root: Path, marker: str, title: str, source: str) -> Path
     )
 
 
+def require_labels(path: Path) -> None:
+    """Fail if a label file is missing."""
+    if not path.is_file():
+        raise InputError(f'A label file is missing: {path}.')
+
+
 def require_pictures(paths: Iterable[str]) -> None:
     """Fail now, not hours into a run, if a picture is missing. It lists each folder once."""
     wanted = defaultdict(list)

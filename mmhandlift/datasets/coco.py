@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels, data_path
+from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels, data_path, require_labels
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix
 from mmhandlift.skeleton import NUM_JOINTS, SIDES, from_layout, visibility_from_layout
@@ -46,8 +46,7 @@ class CocoHandDataset(FileDataset):
 
 def read_coco(path: Path, image_root: Path, layout: str) -> Labels:
     """Read a COCO keypoint file whose joints are in a wrist-first `layout`."""
-    if not path.is_file():
-        raise InputError(f'A label file is missing: {path}.')
+    require_labels(path)
     try:
         return _parse(json.loads(path.read_bytes()), image_root, layout)
     except KeyError as error:

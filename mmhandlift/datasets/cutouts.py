@@ -13,7 +13,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmpose.registry import DATASETS, TRANSFORMS
 
-from mmhandlift.crop import Crop, joint_boxes
+from mmhandlift.crop import Crop, box_gaps, joint_boxes
 from mmhandlift.datasets.rendered import build_renderer
 from mmhandlift.datasets.transforms import Sample, sample_rng
 from mmhandlift.media.pictures import read_picture
@@ -68,7 +68,7 @@ class PasteHands(BaseTransform):
     """Add photographed hands to a scene, clear of its own. It follows `CropScene`.
 
     Args:
-        dataset: The config of a dataset of hands to take them from.
+        dataset: The config of a dataset of hands to take them from. Only whole ones are used.
         mean_count: How many it tries to add to a scene, on average.
         skip: Sources to leave alone.
     """
@@ -82,16 +82,18 @@ class PasteHands(BaseTransform):
     def transform(self, results: Sample) -> Sample:
         rng = sample_rng()
         for _ in range(rng.poisson(self.mean_count * (results['dataset_name'] not in self.skip))):
-            cutout, keypoints = self._cutout(int(rng.integers(len(self.dataset))))
+            index = int(rng.integers(len(self.dataset)))
+            if not self.dataset.get_data_info(index, False)['keypoints_visible'].all():
+                continue
+            cutout, keypoints = self._cutout(index)
             size = len(results['img'])
             side = size * log_uniform(rng, 0.2, 0.9)
             angle = rng.normal(0, 0.3 if rng.random() < 0.6 else 2)
             x, y = rng.uniform(0.15, 0.85, 2) * size
             place = Crop(x, y, side, angle, bool(rng.integers(2)))
             box = joint_boxes(place.to_picture(keypoints, _KEPT_PX), np.ones(len(keypoints), bool))
-            taken, reach = results['crop_boxes'], 0.1 * side
-            gaps = np.maximum(taken[:, :2] - box[2:], box[:2] - taken[:, 2:]).max(axis=1)
-            if (gaps < reach).any():
+            taken = results['crop_boxes']
+            if (box_gaps(taken, box) < 0.1 * side).any():
                 continue
             cutout = cv2.GaussianBlur(cutout, (0, 0), 0.4 * _KEPT_PX / side)
             back = np.linalg.inv(place.matrix(_KEPT_PX))[:2]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_download
+from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_download, require_labels
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, SIDES
@@ -79,8 +79,7 @@ class DexterObjectDataset(FileDataset):
 
 def _read_tips(path: Path) -> np.ndarray:
     """Read (frames, 5, 3). A line is a frame, whose first five points are the fingertips."""
-    if not path.is_file():
-        raise InputError(f'A label file is missing: {path}.')
+    require_labels(path)
     lines = path.read_text(encoding='utf-8-sig', errors='replace').rstrip().splitlines()
     if not lines:
         raise InputError(f'{path} is empty.')

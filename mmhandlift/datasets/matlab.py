@@ -6,13 +6,13 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from mmhandlift.datasets.base import require_labels
 from mmhandlift.errors import InputError
 
 
 def read_mat(path: Path) -> dict[str, np.ndarray]:
     """The variables of a ``.mat`` file, by name."""
-    if not path.is_file():
-        raise InputError(f'A label file is missing: {path}.')
+    require_labels(path)
     try:
         variables = loadmat(path)
     except (MatReadError, OSError, ValueError, IndexError, NotImplementedError) as error:

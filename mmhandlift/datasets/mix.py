@@ -140,7 +140,8 @@ class MixSampler(Sampler):
 
     def _draw(self, name: str) -> np.ndarray:
         span = self.dataset.spans[name]
-        count = math.ceil(self.counts[name] / self.dataset.sources[name].repeats)
+        repeats = self.dataset.sources[name].repeats if self.with_pictures else 1
+        count = math.ceil(self.counts[name] / repeats)
         first_pass, start = divmod(self.epoch * count, len(span))
         passes = [
             np.random.default_rng([self.seed, self.phase, n, span.stop]).permutation(len(span))

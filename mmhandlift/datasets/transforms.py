@@ -9,7 +9,7 @@ from mmcv.transforms import BaseTransform
 from mmpose.datasets.transforms import PackPoseInputs
 from mmpose.registry import TRANSFORMS
 
-from mmhandlift.crop import Crop, Framing
+from mmhandlift.crop import Crop, Framing, box_gaps
 from mmhandlift.datasets.base import UNKNOWN
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import NUM_JOINTS
@@ -110,8 +110,7 @@ def _away_from_hands(results: Sample, rng: np.random.Generator, tries: int = 8) 
     for _ in range(tries):
         side = min(width, height) * rng.uniform(0.2, 0.9)
         centre = rng.uniform(0.3 * side, (width - 0.3 * side, height - 0.3 * side))
-        gaps = np.maximum(boxes[:, :2] - centre, centre - boxes[:, 2:]).max(axis=1)
-        if (gaps > 0.3 * side).all():
+        if (box_gaps(boxes, np.tile(centre, 2)) > 0.3 * side).all():
             angle = rng.uniform(-math.pi, math.pi) * rng.integers(2)
             return Crop(centre[0], centre[1], side, angle, bool(rng.integers(2)))
     return None

@@ -34,12 +34,6 @@ class Graph(torch.nn.Module):
 
 def open_pytorch(files: ModelFiles, device: str) -> Network:
     """Run a network as it was trained, in 32 bits."""
-    try:
-        torch.empty(0, device=device)
-    # A build without CUDA says so with an assertion.
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f'device {device!r} cannot be used: {cause}') from None
     graph = Graph(files, device)
 
     @torch.inference_mode()

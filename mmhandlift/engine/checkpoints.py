@@ -49,8 +49,12 @@ class SafeCheckpointHook(CheckpointHook):
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
         barrier()  # another process may still be reading `load_from` there
+        if not is_main_process():
+            return
+        for left_by_a_kill in Path(self.out_dir).glob('.*.partial.pth'):
+            left_by_a_kill.unlink()
         record = Path(runner.work_dir, 'last_checkpoint')
-        if runner.iter == 0 and is_main_process() and record.is_file():
+        if runner.iter == 0 and record.is_file():
             aside = Path(self.out_dir, f'before_{runner.timestamp}')
             aside.mkdir(parents=True, exist_ok=True)
             patterns = self.filename_tmpl.format('*'), f'best_*_{self.filename_tmpl.format("*")}'

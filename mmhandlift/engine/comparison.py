@@ -21,7 +21,7 @@ from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric, Scored
 from mmhandlift.files import atomic_text
 from mmhandlift.models.estimator import HandPoseEstimator
-from mmhandlift.models.loading import load_weights
+from mmhandlift.models.loading import check_device, load_weights
 from mmhandlift.visualization import figures
 
 _COLUMNS = {
@@ -45,6 +45,7 @@ def compare(
 
     `out_dir` gets ``table.md``, ``scores.json``, ``pck.png`` and each run's sheets of `examples`.
     """
+    check_device(device)
     init_default_scope('mmpose')
     # A misfit in the last run should not wait for the first to be scored.
     models = [_load(cfg, checkpoint) for cfg, checkpoint in runs]

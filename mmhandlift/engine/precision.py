@@ -16,6 +16,10 @@ def set_precision(optim_wrapper: dict[str, Any], mixed: bool | None = None) -> N
     That is on a CPU which computes in bfloat16 itself. Any other is far slower at it.
     """
     on_cpu = get_device() == 'cpu'
+    # A run's saved config names the wrapper that suited the machine it began on.
+    kind = optim_wrapper.get('type')
+    if kind == 'CpuAmpOptimWrapper' or (kind == 'AmpOptimWrapper' and mixed is False):
+        del optim_wrapper['type']
     if mixed is None:
         mixed = on_cpu and torch.cpu._is_avx512_bf16_supported() and 'type' not in optim_wrapper
     if mixed:

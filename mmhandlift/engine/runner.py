@@ -8,7 +8,7 @@ from mmengine.runner import Runner
 
 from mmhandlift.compat import start_cpu_processes
 from mmhandlift.errors import InputError
-from mmhandlift.models.weights import check_fit, read_checkpoint
+from mmhandlift.models.loading import load_weights
 
 
 class HandRunner(Runner):
@@ -20,13 +20,11 @@ class HandRunner(Runner):
         return super().from_cfg(cfg)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint = read_checkpoint(filename)
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        checkpoint = load_weights(model, filename)
         if self._resume and not checkpoint.keys() >= {'meta', 'message_hub', 'optimizer'}:
             raise InputError(f'{filename} has no run to resume. Start from it with load_from=.')
-        model = self.model.module if is_model_wrapper(self.model) else self.model
-        check_fit(model, checkpoint['state_dict'], source=filename)
         self.call_hook('after_load_checkpoint', checkpoint=checkpoint)
-        model.load_state_dict(checkpoint['state_dict'])
         self._has_loaded = True
         self.logger.info(f'Loaded {filename}')
         return checkpoint

@@ -16,11 +16,10 @@ from typing import Any
 from mmengine.config import Config, DictAction
 
 from mmhandlift.config import read_config
+from mmhandlift.engine.settings import fit_workers, resume_from
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_text
-from mmhandlift.machine import usable_cores
 
-_CORES_A_WORKER = 4
 _MISSPELT = re.compile(
     r'__init__\(\) (got an unexpected keyword|missing)|is not in the .* registry'
 )
@@ -45,7 +44,7 @@ def train(argv: Sequence[str] | None = None) -> None:
     with _plain_errors():
         cfg = _run_config(args)
         if args.resume:
-            _resume(cfg, args.resume)
+            resume_from(cfg, args.resume)
         if cfg.load_from and cfg.model.backbone.get('pretrained'):
             cfg.model.backbone.pretrained = False  # they would be downloaded only to be replaced
         if args.no_validate:
@@ -68,6 +67,7 @@ def score(argv: Sequence[str] | None = None) -> None:
             raise InputError(f'{args.out}: the name of the metrics file must end in .json')
         cfg = _run_config(args)
         cfg.load_from, cfg.resume = args.checkpoint, False
+        cfg.work_dir = str(Path(cfg.work_dir, 'test'))  # or it would replace the run's saved config
         if args.show_dir:
             cfg.default_hooks.visualization.update(
                 enable=True, out_dir=args.show_dir, interval=args.interval
@@ -135,23 +135,12 @@ def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
 
 def _read_config(path: str, options: Mapping[str, Any] | None) -> Config:
     cfg = read_config(path)
-    _fit_workers(cfg)
+    fit_workers(cfg)
     try:
         cfg.merge_from_dict(options or {})
     except (KeyError, TypeError) as error:
         raise InputError(f'--cfg-options: {error.args[0]}') from error
     return cfg
-
-
-def _fit_workers(cfg: Config) -> None:
-    """Leave a CPU's cores to PyTorch, whose threads would otherwise spin against the loaders."""
-    from mmengine.device import get_device
-
-    most = usable_cores() // (_CORES_A_WORKER if get_device() == 'cpu' else 1)
-    for loader in filter(None, (cfg.get(f'{use}_dataloader') for use in ('train', 'val', 'test'))):
-        loader['num_workers'] = min(loader.get('num_workers', 0), most)
-        if not loader['num_workers']:
-            loader['persistent_workers'] = False
 
 
 def _run_config(args: argparse.Namespace) -> Config:
@@ -160,20 +149,6 @@ def _run_config(args: argparse.Namespace) -> Config:
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
     return cfg
-
-
-def _resume(cfg: Config, checkpoint: str) -> None:
-    """With nothing to resume from yet, the run starts as it would have, from its `load_from`."""
-    if checkpoint == 'latest':
-        record = Path(cfg.work_dir, 'last_checkpoint')
-        if not record.is_file():
-            print(f'{cfg.work_dir} has no checkpoint, so this run starts from the beginning.')
-            return
-        # The work folder may have moved since the path was recorded.
-        recorded = Path(record.read_text(encoding='utf-8').strip())
-        beside = record.with_name(recorded.name)
-        checkpoint = str(beside if beside.is_file() else recorded)
-    cfg.resume, cfg.load_from = True, checkpoint
 
 
 def _runner(cfg: Config) -> Any:

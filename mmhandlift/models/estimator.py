@@ -110,7 +110,14 @@ class HandPoseEstimator(TopdownPoseEstimator):
             return [part for part in self.children() if part is not self.lifter]
         return [self.lifter] if self.trains == '2d' else []
 
+    def _check_aim(self, samples: Sequence[PoseDataSample]) -> None:
+        for sample in samples:
+            known = np.isfinite(sample.get('intrinsics', np.nan)).all()
+            if known and (sample.crop.intrinsics is not None) != self.virtual_camera:
+                raise InputError('The model and every CropHand must agree on virtual_camera.')
+
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
+        self._check_aim(data_samples)
         labels = _gather_labels(data_samples, inputs.device)
         if not inputs.numel():
             return self.lifter.loss(self._keypoints_from_labels(labels), labels)
@@ -138,6 +145,7 @@ class HandPoseEstimator(TopdownPoseEstimator):
 
         It has MMPose's fields, ``keypoints_3d`` (mm, for an average hand) and ``hand_side``.
         """
+        self._check_aim(data_samples)
         if not inputs.numel():
             labels = _gather_labels(data_samples, inputs.device)
             is_right = (labels['hand_side'] == 1).float()

@@ -10,6 +10,7 @@ from mmpose.registry import MODELS
 from torch import nn
 
 from mmhandlift.config import read_config
+from mmhandlift.errors import InputError
 from mmhandlift.models.weights import check_fit, read_checkpoint
 
 
@@ -17,14 +18,26 @@ def load_network(
     config: str | Path, weights: str | Path, device: str | torch.device = 'cpu'
 ) -> Any:
     """Build a config's pose estimator or hand finder, with `weights`, ready to predict."""
+    check_device(device)
     with DefaultScope.overwrite_default_scope('mmpose'):
         network = MODELS.build(read_config(config).model)
     load_weights(network, weights)
     return revert_sync_batchnorm(network).to(device).eval()
 
 
-def load_weights(network: nn.Module, path: str | Path) -> None:
-    """Load a checkpoint or safetensors into any network, if they fit. Nothing in them is run."""
-    tensors = read_checkpoint(str(path))['state_dict']
-    check_fit(network, tensors, source=str(path))
-    network.load_state_dict(tensors)
+def check_device(device: str | torch.device) -> None:
+    """Raise `InputError` unless PyTorch can use a device."""
+    try:
+        torch.empty(0, device=device)
+    # A build without CUDA says so with an assertion.
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f'device {device!r} cannot be used: {cause}') from None
+
+
+def load_weights(network: nn.Module, path: str | Path) -> dict[str, Any]:
+    """Load a checkpoint or safetensors into any network, if they fit. Returns the checkpoint."""
+    checkpoint = read_checkpoint(str(path))
+    check_fit(network, checkpoint['state_dict'], source=str(path))
+    network.load_state_dict(checkpoint['state_dict'])
+    return checkpoint

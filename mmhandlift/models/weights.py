@@ -94,6 +94,8 @@ def publish(checkpoint: str | Path, out: str | Path) -> None:
     """Save a checkpoint's weights alone as safetensors, the large tensors in half precision."""
     if Path(out).suffix != '.safetensors':
         raise InputError(f'{out}: the name must end in .safetensors')
+    if Path(out).resolve() == Path(checkpoint).resolve():
+        raise InputError(f'{out}: it would replace the weights that it is made from')
     tensors = {
         name: (tensor.half() if tensor.dim() > 1 else tensor).contiguous()
         for name, tensor in read_checkpoint(str(checkpoint))['state_dict'].items()

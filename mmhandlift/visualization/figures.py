@@ -69,7 +69,10 @@ def draw_examples(path: Path, examples: Sequence[Example]) -> None:
         figure.text(0, 1 - (row + 0.5) / len(_ROWS), title, rotation=90, va='center')
     figure.set_layout_engine('constrained', rect=(0.02, 0, 0.98, 1))
     for column, hand in enumerate(examples):
-        crop = Crop.around_box(joint_boxes(hand.true_px, hand.visible))
+        shown = hand.true_px[hand.visible]
+        if hand.predicted_px is not None and not hand.visible.all():  # such as fingertips alone
+            shown = np.vstack([shown, hand.predicted_px])
+        crop = Crop.around_box(joint_boxes(shown, np.array(True)))
         true_px = np.where(hand.visible[:, None], hand.true_px, np.nan)
         for row, keypoints in enumerate((true_px, hand.predicted_px)):
             plot = figure.add_subplot(grid[row, column], aspect='equal')

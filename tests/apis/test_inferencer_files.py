@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import shutil
 import threading
 from pathlib import Path
 
@@ -70,6 +71,35 @@ def test_a_users_own_json_is_never_replaced(hands_of, clip, tmp_path):
         hands_of(clip, pred_out_dir=tmp_path)
     assert files(tmp_path) == ['clip.json', 'clip.mov', 'clip_2.json']
     assert load(tmp_path / 'clip.json') == [{'label': 'wave'}]
+
+
+def test_overlapping_calls_keep_apart_and_names_are_freed(oracle, inferencer, tmp_path):
+    for folder in 'xy':
+        write_picture(tmp_path / folder / 'a.png', oracle.picture())
+    out = tmp_path / 'out'
+    for results in [inferencer(tmp_path / folder, pred_out_dir=out) for folder in 'xy']:
+        list(results)
+    assert files(out) == ['a.json', 'a_2.json']
+    shutil.rmtree(out)
+    list(inferencer(tmp_path / 'y', pred_out_dir=out))
+    assert files(out) == ['a.json']
+
+
+def test_a_drawing_never_replaces_a_users_own_picture(oracle, hands_of, tmp_path):
+    for name in ('x/a.png', 'album/a.jpg'):
+        write_picture(tmp_path / name, oracle.picture())
+    own = (tmp_path / 'album/a.jpg').read_bytes()
+    for _ in range(2):
+        hands_of(tmp_path / 'x', vis_out_dir=tmp_path / 'album')
+    assert files(tmp_path / 'album') == ['a.jpg', 'a_2.jpg']
+    assert (tmp_path / 'album/a.jpg').read_bytes() == own
+
+
+def test_a_rerun_with_a_new_cache_replaces_its_results(hands_of, clip, tmp_path, monkeypatch):
+    for cache in 'ab':
+        monkeypatch.setenv('MMHANDLIFT_CACHE', str(tmp_path / cache))
+        hands_of(clip, out_dir=tmp_path / 'out')
+    assert files(tmp_path / 'out') == ['predictions/clip.json', 'visualizations/clip.mp4']
 
 
 def test_results_are_written_where_there_can_be_no_cache(oracle, hands_of, clip, monkeypatch):

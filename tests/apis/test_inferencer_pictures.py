@@ -126,6 +126,13 @@ def test_arrays_of_other_depths_and_layouts(oracle, hands_of):
     assert hands_of(others) == hands_of(picture) * 3
 
 
+def test_a_known_camera_aims_the_crops_and_results_stay_in_its_frame(oracle, hands_of):
+    true = oracle.hand(30)
+    [[hand]] = hands_of(oracle.picture(true), intrinsics=oracle.camera)
+    assert all(crop.axes[2, 0] < -0.25 for crop in oracle.crops)
+    np.testing.assert_allclose(hand['keypoints_3d'], true.joints_mm, atol=0.01)
+
+
 def test_the_drawing_is_returned_as_rgb_and_the_input_is_untouched(oracle, inferencer):
     picture = oracle.picture(oracle.hand(120))
     before = picture.copy()

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from fakes import RHD_CAMERA, write_coco, write_dexter_object, write_rhd, write_stb
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from mmhandlift.datasets.coco import CocoHandDataset
 from mmhandlift.datasets.dexter_object import DexterObjectDataset
 from mmhandlift.datasets.rhd import RHDDataset
 from mmhandlift.datasets.stb import STBDataset
+from mmhandlift.errors import InputError
 from mmhandlift.geometry import project
 from mmhandlift.skeleton import FINGERTIPS
 
@@ -74,3 +76,18 @@ def test_dexter_object(seed, count, top, newline, space, marked):
     # The move to the colour camera is rigid, so it keeps the distances between fingertips.
     spans = (np.linalg.norm(np.diff(each, axis=1), axis=2) for each in (read, tips[:, :5]))
     np.testing.assert_allclose(*spans, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ('read', 'name'),
+    [
+        (lambda root: CocoHandDataset(root / 'a.json'), 'a.json'),
+        (STBDataset, 'B2Counting_SK.mat'),
+        (DexterObjectDataset, 'Grasp13D.txt'),
+    ],
+)
+def test_a_missing_label_file_is_named(tmp_path, read, name):
+    for folder in ('labels', 'data'):
+        (tmp_path / folder).mkdir()
+    with pytest.raises(InputError, match=f'label file is missing: .*{name}'):
+        read(tmp_path)

@@ -16,8 +16,10 @@ from mmpose.registry import HOOKS, MODELS
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mmhandlift.engine import scripts
+from mmhandlift.engine.checkpoints import SafeCheckpointHook
 from mmhandlift.engine.phases import Phase, PhasedTrainLoop
 from mmhandlift.engine.precision import set_precision
+from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric
 from mmhandlift.files import config_path
 
@@ -120,7 +122,7 @@ def test_a_run_killed_in_phase_3_ends_as_if_it_had_not_been(train, whole, tmp_pa
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_good_checkpoint(train, tmp_path):
-    with pytest.raises(SystemExit, match='diverged'):
+    with pytest.raises(SystemExit, match=r'diverged.*the loss at step'):
         train(tmp_path, 'custom_hooks.0.poison_in=1')
     assert [path.name for path in tmp_path.glob('*.pth')] == ['epoch_1.pth']
 
@@ -143,7 +145,9 @@ def test_a_full_disk_leaves_a_run_that_resumes_at_the_configured_rate(train, tmp
 def test_forgetting_to_resume_loses_no_checkpoint(train, tmp_path):
     train(tmp_path, 'train_cfg.max_epochs=1', flags=['--no-validate'])
     first = (tmp_path / 'epoch_1.pth').read_bytes()
+    (tmp_path / '.left_by_a_kill.partial.pth').touch()
     train(tmp_path, 'train_cfg.max_epochs=1', 'randomness.seed=1', flags=['--no-validate'])
+    assert not list(tmp_path.glob('.*'))
     assert (tmp_path / 'epoch_1.pth').read_bytes() != first
     assert [path.read_bytes() for path in tmp_path.glob('before_*/epoch_1.pth')] == [first]
 
@@ -174,7 +178,7 @@ def test_tensorboard_gets_losses_scores_and_pictures(train, tmp_path):
 
 @pytest.mark.parametrize(('cores', 'workers'), [(2, 0), (8, 2), (64, 8)])
 def test_loader_workers_leave_a_cpus_cores_to_pytorch(monkeypatch, cores, workers):
-    monkeypatch.setattr(scripts, 'usable_cores', lambda: cores)
+    monkeypatch.setattr('mmhandlift.engine.settings.usable_cores', lambda: cores)
     monkeypatch.setattr('mmengine.device.get_device', lambda: 'cpu')
     path = config_path('hrnet_rhd_stb')
     assert scripts._read_config(path, None).train_dataloader.num_workers == workers
@@ -209,6 +213,26 @@ def test_a_checkpoint_that_cannot_be_used_is_named_and_never_run(
     assert not (tmp_path / 'ran').exists()
 
 
+def test_scoring_leaves_the_runs_saved_config_alone(train, whole):
+    saved = whole[0] / CONFIG.name
+    before = saved.read_bytes()
+    scripts.score([str(saved), str(whole[0] / 'epoch_8.pth')])
+    assert saved.read_bytes() == before
+
+
+def test_a_weight_that_is_not_finite_is_never_saved():
+    checkpoint = dict(state_dict={'head.weight': torch.tensor([1, float('inf')])})
+    with pytest.raises(InputError, match=r'head\.weight is not finite'):
+        SafeCheckpointHook().before_save_checkpoint(None, checkpoint)
+
+
+def test_starting_from_weights_downloads_no_imagenet_ones(monkeypatch):
+    monkeypatch.setattr(scripts, '_runner', runner := mock.Mock())
+    options = ['--cfg-options', 'load_from=mmhandlift://bundled_finder']
+    scripts.train([str(config_path('bundled_finder')), *options])
+    assert runner.call_args.args[0].model.backbone.pretrained is False
+
+
 def test_scores_never_replace_a_checkpoint(tiny_pose):
     with pytest.raises(SystemExit, match=r'must end in \.json'):
         scripts.score([*map(str, tiny_pose), '--out', str(tiny_pose[1])])
@@ -234,8 +258,9 @@ def test_mixed_precision_is_the_default_on_a_cpu_that_has_it(
     assert torch.cpu._is_avx512_bf16_supported() in (True, False)  # it is private, and may go
     monkeypatch.setattr('torch.cpu._is_avx512_bf16_supported', lambda: has_bfloat16)
     monkeypatch.setattr('mmhandlift.engine.precision.get_device', lambda: 'cpu')
-    set_precision(wrapper := {}, asked)
-    assert wrapper == (dict(type='CpuAmpOptimWrapper') if mixed else {})
+    for wrapper in ({}, dict(type='CpuAmpOptimWrapper')):  # as saved on another machine
+        set_precision(wrapper, asked)
+        assert wrapper == (dict(type='CpuAmpOptimWrapper') if mixed else {})
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,13 @@ import pytest
 from PIL import Image
 
 from mmhandlift.errors import InputError
-from mmhandlift.media.pictures import read_picture, rescale_points, resize, write_picture
+from mmhandlift.media.pictures import (
+    as_picture,
+    read_picture,
+    rescale_points,
+    resize,
+    write_picture,
+)
 
 _Y, _X = np.mgrid[:64, :96]
 BGR = np.dstack([2 * _X, 3 * _Y, 250 - _X - _Y]).astype(np.uint8)
@@ -102,6 +108,13 @@ def test_the_size_limit_is_above_phones_and_read_from_the_header(tmp_path, side,
     (tmp_path / 'huge.png').write_bytes(data)
     with pytest.raises(InputError, match=cause):
         read_picture(tmp_path / 'huge.png')
+
+
+def test_a_grey_array_is_a_picture_and_a_huge_one_is_refused():
+    grey = np.arange(12, dtype=np.uint8).reshape(3, 4)
+    assert (as_picture(grey, 'a') == grey[..., None].repeat(3, axis=2)).all()
+    with pytest.raises(InputError, match='a: larger than the limit'):
+        as_picture(np.broadcast_to(grey[0, 0], (20_000, 20_000)), 'a')
 
 
 @pytest.mark.parametrize('side', [50, 150, 400, 1000])

@@ -58,6 +58,18 @@ def test_containers(tmp_path, name, codec):
     assert np.abs(images[-1].astype(int) - BGR).mean() < 4
 
 
+def test_odd_sides_are_kept(tmp_path):
+    [(_, image)] = decode(encode(tmp_path / 'a.webm', [BGR[:47, :63]], 'libvpx'))
+    assert np.abs(image.astype(int) - BGR[:47, :63]).mean() < 4
+
+
+def test_frames_past_the_limit_are_refused_from_the_header(tmp_path, monkeypatch):
+    path = encode(tmp_path / 'a.mkv', [BGR])
+    monkeypatch.setattr('mmhandlift.media.video.MAX_PIXELS', 48 * 64 - 1)
+    with pytest.raises(InputError, match='larger than the limit'), open_video(path):
+        pass
+
+
 @pytest.mark.parametrize('quarters', [1, 2, -1])
 def test_rotation_metadata(tmp_path, quarters):
     path = encode(tmp_path / 'a.mp4', [np.rot90(BGR, -quarters)], rotation=90 * quarters)

@@ -74,6 +74,12 @@ def test_a_step_reaches_every_trained_weight_and_nothing_frozen(model, batch, tr
     assert torch.equal(model.backbone.bn1.running_mean, statistics) == (trains == 'lifter')
 
 
+def test_a_model_and_crops_that_disagree_on_the_virtual_camera_are_an_error(model, batch):
+    model.virtual_camera = True
+    with pytest.raises(InputError, match='agree on virtual_camera'):
+        model.test_step(batch('test_dataloader', [0]))
+
+
 def test_scoring_and_the_exported_graph_agree(model, batch):
     data = batch('test_dataloader', [0, 1])
     crops = torch.stack(data['inputs']).permute(0, 2, 3, 1)

@@ -28,6 +28,11 @@ def test_publishing_never_replaces_a_checkpoint(tiny_pose):
         publish(tiny_pose[1], tiny_pose[1])
 
 
+def test_publishing_never_replaces_its_input(tmp_path):
+    with pytest.raises(InputError, match='would replace'):
+        publish(tmp_path / 'a.safetensors', tmp_path / 'a.safetensors')
+
+
 def test_a_stock_checkpoint_opens_and_runs_nothing(tiny_pose, tensors, tmp_path):
     class Payload:
         def __reduce__(self):
