@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument('--seconds', type=float, default=600, help='of CPU time for each run')
     parser.add_argument('--seed', type=int, default=0)
     args = parser.parse_args()
-    print('| Trained on | Samples | RHD: PCK, px, side | real_world: PCK, px, side |')
+    print('| Trained on | Samples | RHD: PCK, px | real_world: PCK, px |')
     print('|---|---|---|---|')
     for name, (mix, options) in RUNS.items():
         cfg = configured('bundled_pose', OPTIONS | options)
@@ -36,7 +36,7 @@ def main() -> None:
         scores = score(model, cfg)
         rhd = {key: (3 * v + scores['rhd_30'][key]) / 4 for key, v in scores['rhd_90'].items()}
         cells = (
-            f'{each["pck_0.1_box"]:.3f}, {each["epe_mean_px"]:.1f}, {each["side_accuracy"]:.3f}'
+            f'{each["pck_0.1_box"]:.3f}, {each["epe_mean_px"]:.1f}'
             for each in (rhd, scores['real_world'])
         )
         print(f'| {name} | {seen:,} | {" | ".join(cells)} |', flush=True)

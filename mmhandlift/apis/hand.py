@@ -47,6 +47,11 @@ class Hand:
         return self.finder_score * self.presence
 
     @property
+    def evidence(self) -> float:
+        """`score`, weighed by how sure the joints are."""
+        return self.score * float(self.scores.mean())
+
+    @property
     def sure(self) -> bool:
         """Whether the joints' own scores vouch for it."""
         return bool(self.scores.mean() >= thresholds.SURE_JOINT_SCORE)

@@ -44,15 +44,16 @@ class Search:
 
     def find(self, images: Sequence[np.ndarray]) -> list[list[Hand]]:
         """The hands of each picture, surest first."""
-        return [self.distinct(hands) for hands in self.confirm(images, self.finder(images))]
+        found = self.confirm(images, self.finder(images))
+        return [sorted(self.distinct(hands), key=lambda hand: -hand.score) for hands in found]
 
     def confirm(
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
     ) -> list[list[Hand]]:
-        """The hands that the pose network sees in the finder's likely boxes, surest first."""
+        """The hands that the pose network sees in the finder's likely boxes, clearest first."""
         likely = [rows[rows[:, 4] >= self.min_evidence] for rows in boxes]
         return [
-            sorted(filter(self._is_hand, hands), key=lambda hand: -hand.score)
+            sorted(filter(self._is_hand, hands), key=lambda hand: -hand.evidence)
             for hands in self._in_boxes(images, likely)
         ]
 
@@ -77,8 +78,7 @@ class Search:
         return kept[: self.max_hands]
 
     def _is_hand(self, hand: Hand) -> bool:
-        evidence = hand.score * hand.scores.mean()
-        return bool(hand.presence >= thresholds.MIN_PRESENCE and evidence >= self.min_evidence)
+        return hand.presence >= thresholds.MIN_PRESENCE and hand.evidence >= self.min_evidence
 
     def _in_boxes(
         self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]
