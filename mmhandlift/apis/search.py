@@ -13,6 +13,7 @@ import numpy as np
 from mmhandlift.apis import thresholds
 from mmhandlift.apis.finders import Finder
 from mmhandlift.apis.hand import Hand
+from mmhandlift.apis.strays import without_strays
 from mmhandlift.crop import Crop, upright_angle
 from mmhandlift.deploy.network import Network
 from mmhandlift.errors import InputError
@@ -131,7 +132,7 @@ class Search:
                 keypoints, scores, joints, right, presence, mirror_joints = row
                 axes = lead.crop.axes
                 hand = Hand(
-                    lead.crop.to_picture(keypoints, size),
+                    lead.crop.to_picture(without_strays(keypoints, scores, joints), size),
                     scores,
                     joints @ axes,
                     mirror_joints @ axes,

@@ -18,6 +18,10 @@ SAME_HAND_DISTANCE = 0.2
 SAME_PLACE_DISTANCE = 0.1
 #: The mean joint score from which a result is sure.
 SURE_JOINT_SCORE = 0.65
+#: A joint with a lower score is a stray if it is this far, in sizes, from where the 3D pose has it.
+STRAY_DISTANCE = 0.2
+#: The most strays that are moved there.
+MAX_STRAYS = 4
 
 # A hand is looked at again while the crop that its joints ask for differs from the one used.
 #: The most looks at one hand, for a network that sees hands upright and for one that does not.
