@@ -148,8 +148,10 @@ class Outputs:
         if not source.path:  # it cannot be run again
             return self._on_disk(name)
         owner = self._provenance.owner(name, source.path)
-        if owner == 'busy' or not self._on_disk(name):
-            return owner == 'busy'
+        if owner == 'busy':
+            return True
+        if not self._on_disk(name):
+            return False
         json_path = self._json_dir and self._json_dir / f'{name}.json'
         if json_path and json_path.exists():
             return owner == 'other' or not is_our_json(json_path)

@@ -80,8 +80,9 @@ def compare(
 def predict(model: HandPoseEstimator, loader: DataLoader) -> dict[str, Scored]:
     """A model's predictions beside the labels, for each source of a test loader."""
     metric = HandMetric()
+    model.eval()
     for batch in loader:
-        metric.process(batch, [sample.to_dict() for sample in model.eval().test_step(batch)])
+        metric.process(batch, [sample.to_dict() for sample in model.test_step(batch)])
     return Scored.by_source(metric.results)
 
 
