@@ -22,12 +22,12 @@ def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float, level: fl
         hand_px: How many pixels the smallest hand spans.
         level: The hands' mean brightness, from 0 to 255.
     """
-    small, smeared, soft, dim, noisy, sharp, packed, grey = rng.random(8)
+    small, smeared, soft, dim, noisy, smoothed, sharp, packed, grey = rng.random(9)
     size = image.shape[1::-1]
     shrunk = small < 0.35 and hand_px > 30
     if shrunk:
         # A hand that is far away reaches a network enlarged, with all its faults.
-        share = log_uniform(rng, max(26 / hand_px, 0.2), 1)
+        share = log_uniform(rng, max(30 / hand_px, 0.2), 1)
         hand_px *= share
         fewer = [max(round(side * share), 1) for side in size]
         image = cv2.GaussianBlur(image, (0, 0), 0.4 / share)
@@ -42,13 +42,15 @@ def spoil(rng: np.random.Generator, image: np.ndarray, hand_px: float, level: fl
     if dim > 0.93:
         gain = min(log_uniform(rng, 1.2, 2), 235 / max(level, 1))
     gain = max(gain, min(_DIMMEST / max(level, 1), 2))
-    image = cv2.LUT(image, _tone_curve(rng, gain))
+    image = cv2.LUT(image, _tone_curve(rng, gain, level))
     if grey < 0.3:
         colourless = 1.0 if grey < 0.015 else rng.uniform(-0.3, 0.45)
         image = cv2.transform(image, np.eye(3) * (1 - colourless) + colourless / 3)
     if noisy < 0.65:
         sigma = log_uniform(rng, 0.8, 8) * math.sqrt(gain)
         image = cv2.addWeighted(image, 1, _noise(rng, image.shape), sigma / 32, -4 * sigma)
+    if smoothed < 0.15 and hand_px > 45:
+        image = cv2.medianBlur(image, 3)
     if sharp < 0.15:
         amount = rng.uniform(0.3, 1.3)
         image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (5, 5), 0), -amount, 0)
@@ -70,10 +72,13 @@ def _streak(rng: np.random.Generator, length_px: float) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _tone_curve(rng: np.random.Generator, gain: float) -> np.ndarray:
+def _tone_curve(rng: np.random.Generator, gain: float, level: float) -> np.ndarray:
     gamma, contrast, haze, *balance = rng.standard_normal(6).tolist()
     curve = _LEVELS ** math.exp(0.13 * gamma)
     curve += (0.3 * contrast + 0.1) * curve * (1 - curve) * (2 * curve - 1)
+    if rng.random() < 0.2 and gain * level < 150:
+        # A phone's tone mapping lifts the middle, and flattens what is light.
+        curve = 1 - (1 - curve.clip(0, 1)) ** rng.uniform(1.2, 2.2)
     black = max(0.035 * haze, 0)
     gains = [[255 * gain * (1 + 0.025 * tint) for tint in balance]]
     return cv2.convertScaleAbs((curve * (1 - black) + black)[:, None] @ gains)[:, None]

@@ -37,6 +37,9 @@ def sample_lamps(
         warmth = rng.normal(0, 0.14, (NUM_LAMPS, 1)) * (-1, 0, 0.8)
         lamps[:, 3:] = np.exp(rng.normal(0, 0.6, (NUM_LAMPS, 1)) + warmth)
         lamps[0, 3:] *= log_uniform(rng, 0.7, 7)
+    if rng.random() < 0.2:
+        # A screen, a flash or a window behind the camera leaves little shading to see.
+        lamps[0, :3] = direction(_TO_CAMERA + 0.3 * rng.standard_normal(3))
     facing = lamps[:, :3] @ _TO_CAMERA
     reach = ((facing + 1) / 2) ** 2
     reach[0] = max(0.7 * facing[0] + 0.3, 0.2)

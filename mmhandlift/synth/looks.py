@@ -65,13 +65,17 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
         'head': (-18 + 28 * e, 3 + 20 * volume, phase),
         'eye': (0, 0, 0),
     }
-    texture, skin, tone = _skin(rng, pick(rng, skins) if skins else None)
+    # Even light and a camera's denoising leave many a hand with next to no detail.
+    smooth = rng.random() < 0.25
+    texture, skin, tone = _skin(rng, pick(rng, skins) if skins and not smooth else None)
+    detail = rng.uniform(0.1, 0.7) if smooth else 1
+    skin[[FLUSH, CREASE, NAIL], 3] *= detail
     material = Material(
         texture, load_model().details, skin, patterns.tiles(), np.array([cloths[z] for z in ZONES])
     )
     pitch, yaw = rng.triangular(-0.35, 0, 0.35), rng.triangular(-0.8, 0, 0.8)
     hems = np.array([cuts[zone] for zone in ZONES], float)
-    return Outfit(material, hems, (pitch, yaw), rng.uniform(-0.2, 0.2), tone.mean())
+    return Outfit(material, hems, (pitch, yaw), detail * rng.uniform(-0.2, 0.2), tone.mean())
 
 
 def object_material(rng: np.random.Generator) -> Material:
