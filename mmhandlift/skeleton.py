@@ -33,6 +33,7 @@ JOINT_NAMES = (
 NUM_JOINTS = len(JOINT_NAMES)
 PALM = 0
 LITTLE_MCP = FINGERS['little'][0]
+INDEX_MCP = FINGERS['index'][0]
 MIDDLE_MCP, MIDDLE_PIP = FINGERS['middle'][:2]
 #: Thumb first, as Dexter+Object lists them.
 FINGERTIPS = tuple(joints[-1] for joints in reversed(FINGERS.values()))
@@ -79,6 +80,15 @@ def visibility_from_layout(visible: np.ndarray, layout: str) -> np.ndarray:
     join = np.logical_or if layout == 'rhd' else np.logical_and
     ours[..., PALM] = join(ours[..., PALM], ours[..., MIDDLE_MCP])
     return ours
+
+
+def shows_palm(keypoints_px: np.ndarray, is_right: np.ndarray) -> np.ndarray:
+    """Whether each hand is seen from its palm's side, by the way round that its knuckles run."""
+    index, little = (
+        keypoints_px[..., knuckle, :] - keypoints_px[..., PALM, :]
+        for knuckle in (INDEX_MCP, LITTLE_MCP)
+    )
+    return (index[..., 0] * little[..., 1] < index[..., 1] * little[..., 0]) == is_right
 
 
 def bone_length(joints: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from mmhandlift import skeleton
 from mmhandlift.crop import joint_boxes
 from mmhandlift.errors import InputError
+from mmhandlift.skeleton import INDEX_MCP, LITTLE_MCP, PALM, SIDES, shows_palm
 
 UNKNOWN = -1
 
@@ -176,7 +177,17 @@ class HandDataset(BaseDataset):
 
 
 class FileDataset(HandDataset):
-    """A dataset on disk. Subclasses give `load_labels`."""
+    """A dataset on disk. Subclasses give `load_labels`.
+
+    Args:
+        facing: ``'palm'`` or ``'back'`` keeps only the hands that are known to show it.
+    """
+
+    def __init__(self, facing: str | None = None, **kwargs: Any) -> None:
+        if facing not in (None, 'palm', 'back'):
+            raise InputError(f"facing is 'palm' or 'back', not {facing!r}.")
+        self.facing = facing
+        super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:
         raise NotImplementedError
@@ -188,6 +199,11 @@ class FileDataset(HandDataset):
         # No crop can go round a hand with no joint in view.
         self._rows = np.flatnonzero(labels.visible.any(axis=1))
         self._boxes = labels.picture_boxes or self._boxes_from_joints()
+        if self.facing:
+            known = labels.visible[:, [PALM, INDEX_MCP, LITTLE_MCP]].all(axis=1)
+            known &= labels.side != UNKNOWN
+            palms = shows_palm(labels.keypoints_px, labels.side == SIDES.index('right'))
+            self._rows = np.flatnonzero(known & (palms == (self.facing == 'palm')))
         return len(labels.pictures) if self.per_picture else len(self._rows)
 
     def _boxes_from_joints(self) -> list[np.ndarray]:

@@ -8,6 +8,8 @@ from mmhandlift.datasets.coco import CocoHandDataset
 from mmhandlift.datasets.mix import HandMix
 from mmhandlift.datasets.mmpose_hands import MMPoseHandDataset
 from mmhandlift.errors import InputError
+from mmhandlift.skeleton import to_layout
+from mmhandlift.synth import Placement, Renderer
 
 
 def edit(path, change):
@@ -48,6 +50,27 @@ def test_a_hand_with_only_a_box_is_still_a_hand_to_the_finder(tmp_path):
 def test_sides_can_be_ignored(tmp_path):
     path, _ = write_coco(tmp_path)
     assert {sample['hand_side'][0] for sample in CocoHandDataset(path, sides=False)} == {-1}
+
+
+def test_palms_and_backs_can_be_chosen(tmp_path):
+    renderer, away = Renderer(faults=False), np.diag([-1, 1, -1])
+    views = [(side, turned) for side in ('left', 'right') for turned in (np.eye(3), away)]
+    annotations = []
+    for side, turned in views:
+        placed = Placement(renderer.sample_pose(0), side, (0, 0, 500), turned)
+        [hand] = renderer.render_hands([placed], 0, (64, 64)).hands
+        rows = np.column_stack([to_layout(hand.keypoints_px, 'coco'), np.ones(21)])
+        annotations.append(dict(image_id=1, keypoints=rows.tolist(), hand_type=side))
+    annotations.append(dict(annotations[0], hand_type=None))
+    path = tmp_path / 'labels.json'
+    path.write_text(json.dumps(dict(images=[dict(id=1, file_name='a')], annotations=annotations)))
+    every = [each['keypoints'] for each in CocoHandDataset(path, pictures=False)]
+    for facing, wanted in dict(palm=every[0:4:2], back=every[1:4:2]).items():
+        chosen = list(CocoHandDataset(path, pictures=False, facing=facing))
+        np.testing.assert_array_equal([each['keypoints'] for each in chosen], wanted)
+        assert len(chosen[0]['picture_boxes']) == len(every)
+    with pytest.raises(InputError, match="not 'front'"):
+        CocoHandDataset(path, facing='front')
 
 
 def test_whole_pictures_have_all_their_hands(tmp_path):
