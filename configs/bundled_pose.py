@@ -54,19 +54,20 @@ model = dict(
 )
 
 optim_wrapper = _base_.muon
-_epoch = dict(mix=dict(rendered=3, photos=1), epoch_size=8000)
+_epoch = dict(mix=dict(rendered=15, photos=3, palms=1, backs=1), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
     phases=[
-        dict(_epoch, epochs=14, warmup_iters=100),
-        dict(_epoch, epochs=36, cosine=True),
+        dict(_epoch, epochs=10, warmup_iters=100),
+        dict(_epoch, epochs=42, cosine=True),
     ],
 )
 
 # Most crops are upright, as they are once the joints are roughly known.
-framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.25)
+framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
 _rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
+_photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
 train_dataloader = dict(
     batch_size=64,
     num_workers=8,
@@ -77,8 +78,10 @@ train_dataloader = dict(
             rendered=dict(
                 _rendered, count=10_000_000, seed=0, framing=framing, empty=0.09, repeats=3
             ),
-            # Nine in ten show the palm, so side is learnt from renders alone.
-            photos=dict(type='CocoHandDataset', ann_file=_base_.open_photos, sides=False),
+            # Nine in ten show the palm, so side is learnt from equal draws of palms and backs.
+            photos=dict(_photos, sides=False),
+            palms=dict(_photos, facing='palm'),
+            backs=dict(_photos, facing='back'),
         ),
         pipeline=[
             dict(type='LoadPicture'),

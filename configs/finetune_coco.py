@@ -22,6 +22,8 @@ train_dataloader = dict(
     dataset=dict(
         sources=dict(
             photos=None,
+            palms=None,
+            backs=None,
             rendered=dict(renderer=None, repeats=1),
             yours=dict(type='CocoHandDataset', ann_file='$MMHANDLIFT_DATA/train.json'),
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,8 @@ from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import NUM_JOINTS
 
 Sample = dict[str, Any]
+# The share of misses that fall on a small part of a hand.
+_FRAGMENTS = 0.2
 
 
 def sample_rng() -> np.random.Generator:
@@ -43,7 +46,7 @@ class CropHand(BaseTransform):
     Args:
         size: The side of the result, in pixels.
         framing: Arguments of `Framing`. The default is the paper's crop with no augmentation.
-        miss: The share of crops that are put where there is no hand, if the picture has room.
+        miss: The share of crops that hold no hand, or only a finger's end, if the picture has room.
         virtual_camera: Aim the crop, where the sample's camera is known. Set it on the model too.
     """
 
@@ -83,14 +86,14 @@ class CropHand(BaseTransform):
         if 'keypoints' not in results:
             return Crop.around_box(results['bbox'][0])
         rng = sample_rng()
-        if (
-            rng.random() < self.miss
-            and 'img' in results
-            and (crop := _away_from_hands(results, rng))
-        ):
-            results.update(no_hand())
-            return crop
-        return self.framing(results['keypoints'][0], results['keypoints_visible'][0] > 0, rng)
+        keypoints_px, visible = results['keypoints'][0], results['keypoints_visible'][0] > 0
+        if rng.random() < self.miss and 'img' in results:
+            fragment = visible.all() and rng.random() < _FRAGMENTS
+            if crop := _on_finger(keypoints_px, rng) if fragment else _off_hands(results, rng):
+                results.update(no_hand())
+                angle = rng.uniform(-math.pi, math.pi) * rng.integers(2)
+                return replace(crop, angle=angle, mirrored=bool(rng.integers(2)))
+        return self.framing(keypoints_px, visible, rng)
 
 
 def no_hand() -> Sample:
@@ -103,16 +106,21 @@ def no_hand() -> Sample:
     )
 
 
-def _away_from_hands(results: Sample, rng: np.random.Generator, tries: int = 8) -> Crop | None:
+def _on_finger(keypoints_px: np.ndarray, rng: np.random.Generator) -> Crop:
+    """A crop of a joint or a fingertip, which enlarged can look like a small fist."""
+    x, y = keypoints_px[rng.integers(1, NUM_JOINTS)]
+    return Crop(x, y, max(np.ptp(keypoints_px, axis=0).max() * rng.uniform(0.2, 0.45), 1))
+
+
+def _off_hands(results: Sample, rng: np.random.Generator, tries: int = 8) -> Crop | None:
     """A crop whose middle is clear of every hand. A hand may still show at its edge."""
     height, width = results['ori_shape']
     boxes = results['picture_boxes']
     for _ in range(tries):
-        side = min(width, height) * rng.uniform(0.2, 0.9)
+        side = min(width, height) * (0.08 + 0.82 * rng.random() ** 2)
         centre = rng.uniform(0.3 * side, (width - 0.3 * side, height - 0.3 * side))
         if (box_gaps(boxes, np.tile(centre, 2)) > 0.3 * side).all():
-            angle = rng.uniform(-math.pi, math.pi) * rng.integers(2)
-            return Crop(centre[0], centre[1], side, angle, bool(rng.integers(2)))
+            return Crop(centre[0], centre[1], side)
     return None
 
 
