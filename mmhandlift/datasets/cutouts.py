@@ -6,6 +6,7 @@ renders by their background.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -21,10 +22,12 @@ from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, to_layout
 from mmhandlift.synth.faults import spoil
 from mmhandlift.synth.vectors import log_uniform
 
-# GrabCut's time grows with the area, and at this side it takes as long as a render.
-_CUT_PX = 64
+# GrabCut's time grows with the area, and at this side it takes longer than a render.
+_CUT_PX = 80
 _BACKDROPS = 4096
-_KEPT_PX = 96
+_MOST_KEPT = 8192
+# A pasted forearm fades out, where it would end in a straight edge.
+_FADE = (6 * np.hanning(_CUT_PX) - 0.1).clip(0, 1)
 _KNUCKLES = [joints[0] for joints in FINGERS.values()]
 
 
@@ -33,7 +36,7 @@ class SwapBackdrop(BaseTransform):
     """Put a render with no hand behind the hand of a crop. It follows `CropHand`.
 
     Args:
-        share: The share of crops that it changes, of those with all joints labelled.
+        share: The share of crops that it changes, of those from files with all joints labelled.
         skip: Sources to leave alone.
         renderer: Arguments of the `Renderer`.
     """
@@ -46,12 +49,15 @@ class SwapBackdrop(BaseTransform):
         self._drawn: dict[int, np.ndarray] = {}
 
     def transform(self, results: Sample) -> Sample:
-        if results['dataset_name'] in self.skip or not results['keypoints_visible'].all():
+        whole = 'img_path' in results and results['keypoints_visible'].all()
+        if results['dataset_name'] in self.skip or not whole:
             return results
         rng, image = sample_rng(), results['img']
         if rng.random() >= self.share:
             return results
-        mask = hand_mask(image, results['transformed_keypoints'][0])
+        cutout, place = _cutout(results)
+        to_crop = results['crop'].matrix(len(image)) @ np.linalg.inv(place.matrix(_CUT_PX))
+        mask = _placed(cutout[..., 3], to_crop, len(image)) / np.float32(255)
         hand = _tanned(image, rng)
         seed = int(rng.integers(_BACKDROPS))
         if seed not in self._drawn:
@@ -77,44 +83,50 @@ class PasteHands(BaseTransform):
         self, dataset: dict[str, Any], mean_count: float, skip: Sequence[str] = ()
     ) -> None:
         self.dataset, self.mean_count, self.skip = DATASETS.build(dataset), mean_count, skip
-        self._cut: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def transform(self, results: Sample) -> Sample:
         rng = sample_rng()
         for _ in range(rng.poisson(self.mean_count * (results['dataset_name'] not in self.skip))):
-            index = int(rng.integers(len(self.dataset)))
-            if not self.dataset.get_data_info(index, False)['keypoints_visible'].all():
+            sample = self.dataset[int(rng.integers(len(self.dataset)))]
+            if not sample['keypoints_visible'].all():
                 continue
-            cutout, keypoints = self._cutout(index)
+            cutout, origin = _cutout(sample)
+            keypoints = origin.to_crop(sample['keypoints'][0], _CUT_PX)
             size = len(results['img'])
             side = size * log_uniform(rng, 0.2, 0.9)
             angle = rng.normal(0, 0.3 if rng.random() < 0.6 else 2)
             x, y = rng.uniform(0.15, 0.85, 2) * size
             place = Crop(x, y, side, angle, bool(rng.integers(2)))
-            box = joint_boxes(place.to_picture(keypoints, _KEPT_PX), np.ones(len(keypoints), bool))
+            box = joint_boxes(place.to_picture(keypoints, _CUT_PX), np.ones(len(keypoints), bool))
             taken = results['crop_boxes']
             if (box_gaps(taken, box) < 0.1 * side).any():
                 continue
-            cutout = cv2.GaussianBlur(cutout, (0, 0), 0.4 * _KEPT_PX / side)
-            back = np.linalg.inv(place.matrix(_KEPT_PX))[:2]
-            placed = cv2.warpAffine(cutout, back, (size, size), borderMode=cv2.BORDER_REPLICATE)
+            cutout = cv2.GaussianBlur(cutout, (0, 0), 0.4 * _CUT_PX / side)
+            cutout[..., 3] = cutout[..., 3] * np.outer(_FADE, _FADE)
+            placed = _placed(cutout, np.linalg.inv(place.matrix(_CUT_PX)), size)
             hand = _tanned(placed[..., :3], rng) * min(results['img'].mean() / 90 + 0.2, 1)
             results['img'] = _blend(hand, placed[..., 3] / np.float32(255), results['img'])
             results['crop_boxes'] = np.vstack([taken, box.clip(0, size - 1)], dtype=np.float32)
         return results
 
-    def _cutout(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """A hand as BGRA, with a forearm that fades out, and its joints."""
-        if index not in self._cut:
-            hand = self.dataset[index]
-            crop = Crop.around_box(hand['bbox'][0])
-            crop = replace(crop, side=1.3 * crop.side)
-            image = crop.cut(read_picture(hand['img_path']), _KEPT_PX)
-            keypoints = crop.to_crop(hand['keypoints'][0], _KEPT_PX)
-            fade = (6 * np.hanning(_KEPT_PX) - 0.1).clip(0, 1)
-            alpha = 255 * hand_mask(image, keypoints) * np.outer(fade, fade)
-            self._cut[index] = np.dstack([image, alpha.astype(np.uint8)]), keypoints
-        return self._cut[index]
+
+def _cutout(sample: Sample) -> tuple[np.ndarray, Crop]:
+    """A whole hand and its forearm as BGRA, and where in its picture that is."""
+    return _cut_out(sample['img_path'], tuple(map(tuple, sample['keypoints'][0].tolist())))
+
+
+@lru_cache(maxsize=_MOST_KEPT)
+def _cut_out(path: str, joints: tuple[tuple[float, float], ...]) -> tuple[np.ndarray, Crop]:
+    keypoints_px = np.array(joints)
+    crop = Crop.around_box(joint_boxes(keypoints_px, np.ones(len(joints), bool)))
+    crop = replace(crop, side=1.3 * crop.side)
+    image = crop.cut(read_picture(path), _CUT_PX)
+    alpha = 255 * hand_mask(image, crop.to_crop(keypoints_px, _CUT_PX))
+    return np.dstack([image, alpha.astype(np.uint8)]), crop
+
+
+def _placed(cutout: np.ndarray, homography: np.ndarray, size: int) -> np.ndarray:
+    return cv2.warpPerspective(cutout, homography, (size, size), borderMode=cv2.BORDER_REPLICATE)
 
 
 def _tanned(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

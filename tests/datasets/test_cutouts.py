@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from fakes import write_coco
 
-from mmhandlift.crop import Framing
+from mmhandlift.crop import Crop, Framing
 from mmhandlift.datasets.cutouts import PasteHands, SwapBackdrop, hand_mask
+from mmhandlift.media.pictures import write_picture
 from mmhandlift.synth import Renderer
 
 GREEN = np.array([40, 200, 40], np.uint8)
@@ -29,12 +30,21 @@ def test_a_mask_is_found_for_joints_that_fill_the_crop_or_miss_it():
 
 
 @pytest.mark.parametrize(('name', 'swapped'), [('photos', True), ('rendered', False)])
-def test_the_backdrop_goes_unless_the_source_is_skipped(name, swapped):
+def test_the_backdrop_goes_and_the_hand_stays_unless_the_source_is_skipped(
+    tmp_path, monkeypatch, name, swapped
+):
+    monkeypatch.setattr('mmhandlift.datasets.cutouts.spoil', lambda rng, image, *_: image)
+    monkeypatch.setattr('mmhandlift.datasets.cutouts._tanned', lambda image, _: image.astype('f4'))
     image, keypoints, is_hand = on_green(0)
-    labels = dict(transformed_keypoints=keypoints[None], keypoints_visible=np.ones((1, 21)))
+    write_picture(path := tmp_path / 'hand.png', image)
+    crop = Crop(60, 66, 120, angle=1.0, mirrored=True)
+    before, is_hand = crop.cut(image, 96), crop.cut(is_hand.astype(np.uint8), 96) > 0
+    sample = dict(keypoints=keypoints[None], keypoints_visible=np.ones((1, 21)), crop=crop)
+    sample.update(img=before, img_path=path, dataset_name=name)
     np.random.seed(0)
-    after = SwapBackdrop(1, skip=['rendered'])(dict(labels, img=image, dataset_name=name))['img']
-    assert (np.abs(after[~is_hand] - GREEN.astype(int)).mean() > 30) == swapped
+    change = np.abs(SwapBackdrop(1, skip=['rendered'])(sample)['img'] - before.astype(int))
+    assert (change[~is_hand].mean() > 30) == swapped
+    assert change[is_hand].mean() < 10
 
 
 @pytest.mark.usefixtures('mmpose_scope')
