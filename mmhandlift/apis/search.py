@@ -13,6 +13,7 @@ import numpy as np
 from mmhandlift.apis import thresholds
 from mmhandlift.apis.finders import Finder
 from mmhandlift.apis.hand import Hand
+from mmhandlift.apis.second_opinion import is_doubtful, reconcile
 from mmhandlift.apis.strays import without_strays
 from mmhandlift.crop import Crop, upright_angle
 from mmhandlift.deploy.network import Network
@@ -78,6 +79,16 @@ class Search:
                 kept.append(hand)
         return kept[: self.max_hands]
 
+    @property
+    def _looks(self) -> int:
+        usual = thresholds.MAX_LOOKS_UPRIGHT if self.pose.upright else thresholds.MAX_LOOKS_UNTURNED
+        return self.max_looks or usual
+
+    @property
+    def _mirrors(self) -> bool:
+        """Whether the last look is kept for a second opinion. A crop that fits comes first."""
+        return self._looks > 2
+
     def _is_hand(self, hand: Hand) -> bool:
         return hand.presence >= thresholds.MIN_PRESENCE and hand.evidence >= self.min_evidence
 
@@ -89,7 +100,7 @@ class Search:
             for image, rows in zip(images, boxes, strict=True)
             for row in rows
         ]
-        hands = iter(self._settle(leads))
+        hands = iter(self._reconsider(leads, self._settle(leads)))
         return [list(islice(hands, len(rows))) for rows in boxes]
 
     def _crop(self, hand: Hand) -> Crop:
@@ -101,8 +112,7 @@ class Search:
     def _settle(self, leads: list[_Lead]) -> list[Hand]:
         hands = self._look(leads)
         pending = dict(enumerate(leads))
-        usual = thresholds.MAX_LOOKS_UPRIGHT if self.pose.upright else thresholds.MAX_LOOKS_UNTURNED
-        for looks in range(1, self.max_looks or usual):
+        for looks in range(1, self._looks - self._mirrors):
             again = {}
             for index, lead in pending.items():
                 crop = self._crop(hands[index])
@@ -115,6 +125,18 @@ class Search:
             ):
                 if not _strayed(hands[index], hand, lead.box):
                     hands[index], pending[index] = hand, lead
+        return hands
+
+    def _reconsider(self, leads: list[_Lead], hands: list[Hand]) -> list[Hand]:
+        """Look at each doubtful hand in a mirror. A followed hand has its next frame instead."""
+        again = {
+            index: replace(lead, crop=replace(self._crop(hand), mirrored=True))
+            for index, (lead, hand) in enumerate(zip(leads, hands, strict=True))
+            if self._mirrors and is_doubtful(hand)
+        }
+        for (index, lead), hand in zip(again.items(), self._look([*again.values()]), strict=True):
+            if not _strayed(hands[index], hand, lead.box):
+                hands[index] = reconcile(hands[index], hand)
         return hands
 
     def _look(self, leads: list[_Lead]) -> list[Hand]:
@@ -136,7 +158,7 @@ class Search:
                     scores,
                     joints @ axes,
                     mirror_joints @ axes,
-                    float(right),
+                    float(1 - right if lead.crop.mirrored else right),
                     float(presence),
                     lead.finder_score,
                 )

@@ -26,12 +26,16 @@ MAX_STRAYS = 4
 # A hand is looked at again while the crop that its joints ask for differs from the one used.
 #: The most looks at one hand, for a network that sees hands upright and for one that does not.
 #: The first needs joints to turn its crop by. The second, the paper's, is too large to run twice.
-MAX_LOOKS_UPRIGHT, MAX_LOOKS_UNTURNED = 3, 1
+MAX_LOOKS_UPRIGHT, MAX_LOOKS_UNTURNED = 4, 1
 #: As a share of the side.
 MAX_CROP_SHIFT = 0.1
 #: The logarithm of the ratio of the sides.
 MAX_CROP_ZOOM = 0.2
 MAX_CROP_TURN_DEG = 25.0
+#: A hand whose mean joint score, or whose side's probability, is under this is seen mirrored too.
+CLEAR_SCORE = 0.9
+#: Two readings that are closer than this on average, in sizes, are averaged.
+SAME_READING_DISTANCE = 0.15
 
 # Tracking.
 #: The presence down to which a hand that is being followed is kept.

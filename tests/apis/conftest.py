@@ -27,7 +27,7 @@ class TrueHand:
     is_right: bool
     seen_right: bool
     presence: float = 1.0
-    joint_score: float = 0.9
+    joint_score: float = 0.92
     findable: bool = True
 
     @property
@@ -123,7 +123,7 @@ class Oracle:
         seen, other = [joints, joints * (1, 1, -1)][
             :: 1 if hand.seen_right == hand.is_right else -1
         ]
-        right = 0.95 if hand.seen_right else 0.05
+        right = 0.95 if hand.seen_right != crop.mirrored else 0.05
         return (
             crop.to_crop(keypoints, CROP),
             np.full(21, hand.joint_score),

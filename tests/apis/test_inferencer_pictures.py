@@ -38,6 +38,20 @@ def test_one_look_can_be_asked_for(oracle, hands_of):
     assert len(oracle.crops) == 1
 
 
+@pytest.mark.parametrize('right', [True, False])
+def test_a_doubtful_hand_is_seen_in_a_mirror_too_and_comes_back_as_it_was(oracle, hands_of, right):
+    [[clear]] = hands_of(oracle.picture(oracle.hand(120, right=right, turn=1.0)))
+    assert not any(crop.mirrored for crop in oracle.crops)
+    doubtful = oracle.picture(oracle.hand(120, right=right, turn=1.0, joint_score=0.7))
+    hands_of(doubtful, max_looks=2)
+    assert not any(crop.mirrored for crop in oracle.crops)
+    [[hand]] = hands_of(doubtful)
+    assert oracle.crops[-1].mirrored
+    assert hand['hand_side'] == clear['hand_side']
+    for key in ('keypoints', 'keypoints_3d'):
+        np.testing.assert_allclose(hand[key], clear[key], atol=0.02)
+
+
 def test_both_networks_must_agree(oracle, hands_of):
     face = oracle.picture(oracle.hand(120, presence=0.3))
     hand = oracle.picture(oracle.hand(120))
