@@ -1,14 +1,20 @@
-"""The One-Euro filter (Casiez, Roussel and Vogel, CHI 2012): calm at rest, quick in motion."""
+"""The One-Euro filter (Casiez, Roussel and Vogel, CHI 2012): calm at rest, quick in motion.
+
+Two changes calm a still hand and cut a moving one's lag: low speeds count by their square, and a
+track starts from the mean of its first frames.
+"""
 
 import math
 
 import numpy as np
 
 #: The cutoff for a joint at rest. Lower is calmer, and slower to follow a drift.
-REST_CUTOFF_HZ = 0.15
-#: What the cutoff gains for each hand size that a joint moves in a second.
+REST_CUTOFF_HZ = 0.1
+#: What the cutoff gains for each hand size that a fast joint moves in a second.
 CUTOFF_HZ_PER_SPEED = 4.0
-_SPEED_CUTOFF_HZ = 0.5
+_SPEED_CUTOFF_HZ = 2.0
+# In hand sizes a second. Speeds well under this are mostly noise.
+_FAST_SPEED = 4.0
 
 
 class OneEuro:
@@ -17,10 +23,11 @@ class OneEuro:
     def __init__(self) -> None:
         self._points: np.ndarray | None = None
         self._velocity = np.zeros(1)
-        self._time_s = 0.0
+        self._time_s, self._count = 0.0, 0
 
     def __call__(self, points: np.ndarray, time_s: float, size: float) -> np.ndarray:
         """Take the next points. `size` is the hand's, in their unit, to make speed relative."""
+        self._count += 1
         if self._points is None:
             self._points = points
         else:
@@ -28,7 +35,8 @@ class OneEuro:
             gain = _gain(_SPEED_CUTOFF_HZ, step_s)
             self._velocity = self._velocity + gain * (change / step_s - self._velocity)
             speed = np.linalg.norm(self._velocity, axis=-1, keepdims=True) / size
-            gain = _gain(REST_CUTOFF_HZ + CUTOFF_HZ_PER_SPEED * speed, step_s)
+            cutoff_hz = REST_CUTOFF_HZ + CUTOFF_HZ_PER_SPEED * speed**2 / (speed + _FAST_SPEED)
+            gain = np.maximum(_gain(cutoff_hz, step_s), 1 / self._count)
             self._points = self._points + gain * change
         self._time_s = time_s
         return self._points
