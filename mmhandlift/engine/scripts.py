@@ -9,7 +9,8 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +64,8 @@ def score(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
     args = parser.parse_args(argv)
     with _plain_errors():
-        if args.out and not args.out.lower().endswith('.json'):
-            raise InputError(f'{args.out}: the name of the metrics file must end in .json')
+        if args.out:
+            _check_metrics_file(Path(args.out))
         cfg = _run_config(args)
         cfg.load_from, cfg.resume = args.checkpoint, False
         cfg.work_dir = str(Path(cfg.work_dir, 'test'))  # or it would replace the run's saved config
@@ -109,6 +110,17 @@ def publish(argv: Sequence[str] | None = None) -> None:
 
     with _plain_errors():
         weights.publish(args.checkpoint, args.out)
+
+
+def _check_metrics_file(path: Path) -> None:
+    if path.suffix.lower() != '.json':
+        raise InputError(f'{path}: the name of the metrics file must end in .json')
+    if not path.exists() or not path.stat().st_size:
+        return
+    with suppress(ValueError, AttributeError):
+        if all(isinstance(value, Real) for value in json.loads(path.read_bytes()).values()):
+            return
+    raise InputError(f'{path}: holds something other than metrics, so it is not replaced')
 
 
 def _parser(description: str) -> argparse.ArgumentParser:
