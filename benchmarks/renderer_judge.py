@@ -29,7 +29,7 @@ from mmhandlift.geometry import project
 from mmhandlift.skeleton import SIDES, to_layout
 from mmhandlift.synth import Hand, Scene, rig
 from mmhandlift.synth.bake.joints import joint_axes
-from mmhandlift.synth.command import add_folder_arguments, build_renderer
+from mmhandlift.synth.command import add_folder_arguments, renderer_from_arguments
 from mmhandlift.synth.vectors import direction
 
 
@@ -130,7 +130,7 @@ def main() -> None:
     add_folder_arguments(parser)
     args = parser.parse_args()
     cv2.setNumThreads(1)
-    renderer = build_renderer(args, occluders=False, faults=not args.no_faults)
+    renderer = renderer_from_arguments(args, occluders=False, faults=not args.no_faults)
     for name, render in {
         'portraits': lambda index: renderer.render_crop((args.seed, index), 256, Portrait()),
         'scenes': lambda index: renderer.render_scene((args.seed, index), (640, 480), 1),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import cv2
 
 from mmhandlift.crop import Framing
-from mmhandlift.synth.command import add_folder_arguments, build_renderer
+from mmhandlift.synth.command import add_folder_arguments, renderer_from_arguments
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
     add_folder_arguments(parser)
     args = parser.parse_args()
     cv2.setNumThreads(1)
-    renderer = build_renderer(args)
+    renderer = renderer_from_arguments(args)
     framing = Framing(upright=True, shift=0.05, zoom=0.1, turn_deg=15)
     for seed in range(600):
         renderer.render_crop((1, seed), 32)

@@ -39,7 +39,7 @@ def add_folder_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def build_renderer(args: argparse.Namespace, **options: Any) -> 'Renderer':
+def renderer_from_arguments(args: argparse.Namespace, **options: Any) -> 'Renderer':
     """The renderer that `add_folder_arguments` describes."""
     from mmhandlift.synth.renderer import Renderer
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     """Write the set, and say where its labels are."""
     from mmhandlift.synth.writer import write_set
 
-    renderer = build_renderer(args)
+    renderer = renderer_from_arguments(args)
     labels = write_set(
         args.out_dir, args.count, args.seed, renderer, tuple(args.size), args.hands, args.format
     )
