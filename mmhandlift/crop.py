@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mmhandlift.geometry import camera_matrix, rotation_to_axis
+from mmhandlift.geometry import camera_matrix, invert, rotation_to_axis
 from mmhandlift.skeleton import MIDDLE_MCP, PALM
 
 #: The paper's margin round the joints.
@@ -81,14 +81,14 @@ class Crop:
         turn = np.array([[flip * cos, flip * sin, 0], [-sin, cos, 0], [0, 0, 1]])
         if self.intrinsics is None:
             return turn
-        return turn @ rotation_to_axis(np.linalg.solve(self.intrinsics, (self.x, self.y, 1)))
+        return turn @ rotation_to_axis(invert(self.intrinsics) @ (self.x, self.y, 1))
 
     @cached_property
     def _centring(self) -> np.ndarray:
         """The homography from picture pixels to the crop's axes, on the picture's scale."""
         if self.intrinsics is None:
             return self.axes @ camera_matrix(1, 1, -self.x, -self.y)
-        to_rays = self.axes @ np.linalg.inv(self.intrinsics)
+        to_rays = self.axes @ invert(self.intrinsics)
         # With this focal length, the scale across the line to the picture's centre stays as it was.
         focal = self.intrinsics[0, 0] * (to_rays[2] @ (self.x, self.y, 1))
         return camera_matrix(focal, focal, 0, 0) @ to_rays
@@ -104,7 +104,7 @@ class Crop:
 
     def to_picture(self, points_crop: np.ndarray, size: int) -> np.ndarray:
         """Map ``(..., 2)`` crop pixels back to picture pixels."""
-        return _map(points_crop, np.linalg.inv(self.matrix(size)))
+        return _map(points_crop, invert(self.matrix(size)))
 
     def cut(self, image: np.ndarray, size: int) -> np.ndarray:
         """Cut `size` by `size` pixels from an image, black where the crop leaves it.

@@ -6,6 +6,7 @@ of the top left pixel. J is the number of joints.
 
 from typing import Any
 
+import cv2
 import numpy as np
 
 from mmhandlift.skeleton import LITTLE_MCP, MIDDLE_MCP, PALM, bone_length
@@ -17,6 +18,14 @@ _DEGENERATE = 1e-6
 def camera_matrix(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
     """The 3x3 intrinsic matrix of a pinhole camera."""
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], dtype=np.float64)
+
+
+def invert(matrix: np.ndarray) -> np.ndarray:
+    """The inverse of a camera matrix or a homography.
+
+    NumPy's wakes OpenBLAS's threads even for a 3x3 matrix, and they then spin on every other core.
+    """
+    return cv2.invert(np.asarray(matrix, np.float64))[1]
 
 
 def project(points_cam: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:

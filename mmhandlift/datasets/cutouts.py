@@ -17,6 +17,7 @@ from mmpose.registry import DATASETS, TRANSFORMS
 from mmhandlift.crop import Crop, box_gaps, joint_boxes
 from mmhandlift.datasets.rendered import build_renderer
 from mmhandlift.datasets.transforms import Sample, sample_rng
+from mmhandlift.geometry import invert
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, to_layout
 from mmhandlift.synth.faults import spoil
@@ -56,7 +57,7 @@ class SwapBackdrop(BaseTransform):
         if rng.random() >= self.share:
             return results
         cutout, place = _cutout(results)
-        to_crop = results['crop'].matrix(len(image)) @ np.linalg.inv(place.matrix(_CUT_PX))
+        to_crop = results['crop'].matrix(len(image)) @ invert(place.matrix(_CUT_PX))
         mask = _placed(cutout[..., 3], to_crop, len(image)) / np.float32(255)
         hand = _tanned(image, rng)
         seed = int(rng.integers(_BACKDROPS))
@@ -103,7 +104,7 @@ class PasteHands(BaseTransform):
                 continue
             cutout = cv2.GaussianBlur(cutout, (0, 0), 0.4 * _CUT_PX / side)
             cutout[..., 3] = cutout[..., 3] * np.outer(_FADE, _FADE)
-            placed = _placed(cutout, np.linalg.inv(place.matrix(_CUT_PX)), size)
+            placed = _placed(cutout, invert(place.matrix(_CUT_PX)), size)
             hand = _tanned(placed[..., :3], rng) * min(results['img'].mean() / 90 + 0.2, 1)
             results['img'] = _blend(hand, placed[..., 3] / np.float32(255), results['img'])
             results['crop_boxes'] = np.vstack([taken, box.clip(0, size - 1)], dtype=np.float32)

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mmhandlift.geometry import invert
+
 # No joint is left out altogether, so that a hand of zero scores still has a position.
 _MIN_WEIGHT = 0.05
 
@@ -15,7 +17,7 @@ def palm_position(
     ``X.x + t.x = u (X.z + t.z)``, and the same for y. They are weighted by the joint's score.
     """
     count = len(keypoints_px)
-    rays = np.linalg.solve(intrinsics, np.vstack([keypoints_px.T, np.ones(count)])).T[:, :2]
+    rays = np.column_stack([keypoints_px, np.ones(count)]) @ invert(intrinsics)[:2].T
     rows = np.concatenate([np.broadcast_to(np.eye(2), (count, 2, 2)), -rays[..., None]], axis=-1)
     targets = rays * joints_mm[:, 2:] - joints_mm[:, :2]
     weights = np.maximum(scores, _MIN_WEIGHT)[:, None]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from mmhandlift.geometry import invert
 from mmhandlift.skeleton import MIDDLE_MCP
 from mmhandlift.synth import shading
 from mmhandlift.synth.backdrop import sample_backdrop
@@ -137,7 +138,7 @@ def _shade_wall(
     x, y = np.divide(stage.size, coarse)
     to_pixels = np.array([(x, 0, (x - 1) / 2), (0, y, (y - 1) / 2), (0, 0, 1)])
     lit = np.empty(coarse[::-1], np.float32)
-    light_wall(light, np.linalg.inv(stage.intrinsics) @ to_pixels, depth_mm, lit)
+    light_wall(light, invert(stage.intrinsics) @ to_pixels, depth_mm, lit)
     shade = cv2.convertScaleAbs(cv2.blur(lit, (3, 3)), None, 255 * strength, 255 * (1 - strength))
     shade = cv2.cvtColor(cv2.resize(shade, stage.size), cv2.COLOR_GRAY2BGR)
     return cv2.multiply(image, shade, scale=1 / 255)
