@@ -15,7 +15,6 @@ MARGIN = 1.25
 # A box is centred on the hand's extent and the paper's crop on a knuckle, which makes it wider.
 _BOX_MARGIN = 1.5
 _MIN_SIDE_PX = 8.0
-_MAX_SUPERSAMPLING = 4
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,9 @@ class Crop:
         A crop that shrinks the picture is sampled finer and averaged, so it does not alias, at a
         cost that does not grow with the picture.
         """
-        fine = size * min(max(round(self.side / size), 1), _MAX_SUPERSAMPLING)
+        # A bilinear sample spans two pixels, so a grid half as fine as the picture misses none.
+        shrink = self.side / size
+        fine = size * (1 if shrink < 1.5 else 2 if shrink < 4 else 4)
         if self.intrinsics is None:
             warped = cv2.warpAffine(image, self.matrix(fine)[:2], (fine, fine))
         else:

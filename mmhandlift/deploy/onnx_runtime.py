@@ -23,8 +23,10 @@ _ERRORS_ONLY = 3
 def open_graph(graph: bytes, kind: Kind, name: str) -> Network:
     """Run an exported graph on the CPU. `name` is what messages call it."""
     options = _options()
-    # Spinning threads would starve decoding and writing, and collapse on a busy machine.
-    options.add_session_config_entry('session.intra_op.allow_spinning', '0')
+    # Threads spin just long enough to catch the next layer. Longer would starve decoding and
+    # writing, and collapse on a busy machine.
+    options.add_session_config_entry('session.intra_op.spin_duration_us', '50')
+    options.add_session_config_entry('session.force_spinning_stop', '1')
     try:
         session = onnxruntime.InferenceSession(graph, options, ['CPUExecutionProvider'])
     # Its errors have no narrower base class.
