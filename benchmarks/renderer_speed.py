@@ -1,4 +1,4 @@
-"""Time the renderer on one core, by CPU time, once its kernels are compiled and its files read."""
+"""Time the renderer on one core, by CPU time, once its kernels and its textures are ready."""
 
 import argparse
 import time
@@ -7,6 +7,7 @@ from collections.abc import Callable
 import cv2
 
 from mmhandlift.crop import Framing
+from mmhandlift.synth import patterns
 from mmhandlift.synth.command import add_folder_arguments, renderer_from_arguments
 
 
@@ -18,6 +19,8 @@ def main() -> None:
     cv2.setNumThreads(1)
     renderer = renderer_from_arguments(args)
     framing = Framing(upright=True, shift=0.05, zoom=0.1, turn_deg=15)
+    for index in range(patterns.NUM_BACKGROUNDS):
+        patterns.made_up_background(index)
     for seed in range(600):
         renderer.render_crop((1, seed), 32)
     calls: dict[str, Callable[[int], object]] = {
