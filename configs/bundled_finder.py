@@ -20,11 +20,12 @@ _epoch = dict(mix=dict(rendered=4, photos=1), epoch_size=4000)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=8, warmup_iters=50), dict(_epoch, epochs=22, cosine=True)],
+    phases=[dict(_epoch, epochs=5, warmup_iters=50), dict(_epoch, epochs=23, cosine=True)],
 )
 
 _rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)
 _photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
+_paste = dict(type='PasteHands', skip=['photos'])
 train_dataloader = dict(
     batch_size=32,
     num_workers=8,
@@ -38,7 +39,8 @@ train_dataloader = dict(
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropScene', size=train_size, zoom=(0.5, 1.6), turn=0.25),
-            dict(type='PasteHands', dataset=_photos, mean_count=0.7, skip=['photos']),
+            dict(_paste, dataset=dict(_photos, facing='palm'), mean_count=0.4),
+            dict(_paste, dataset=dict(_photos, facing='back'), mean_count=0.2),
             dict(type='CameraJitter', strength=0.7, blur=0.03),
             dict(type='PackSceneInputs'),
         ],
