@@ -200,6 +200,8 @@ class FileDataset(HandDataset):
         self._rows = np.flatnonzero(labels.visible.any(axis=1))
         self._boxes = labels.picture_boxes or self._boxes_from_joints()
         if self.facing:
+            if self.per_picture:
+                raise InputError("facing chooses hands, so it needs data_mode='topdown'.")
             known = labels.visible[:, [PALM, INDEX_MCP, LITTLE_MCP]].all(axis=1)
             known &= labels.side != UNKNOWN
             palms = shows_palm(labels.keypoints_px, labels.side == SIDES.index('right'))

@@ -71,6 +71,8 @@ def test_palms_and_backs_can_be_chosen(tmp_path):
         assert len(chosen[0]['picture_boxes']) == len(every)
     with pytest.raises(InputError, match="not 'front'"):
         CocoHandDataset(path, facing='front')
+    with pytest.raises(InputError, match='topdown'):
+        CocoHandDataset(path, pictures=False, facing='palm', data_mode='bottomup')
 
 
 def test_whole_pictures_have_all_their_hands(tmp_path):
