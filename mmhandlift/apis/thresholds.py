@@ -9,8 +9,9 @@ A *size* is the longer side of the box round a hand's joints.
 MIN_EVIDENCE = 0.2
 #: A look whose presence is under this is not refined.
 MIN_PRESENCE_TO_REFINE = 0.05
-#: The presence, at the last look, from which a box holds a hand.
-MIN_PRESENCE = 0.5
+#: The presence, at the last look, from which a box holds a hand. It is high because the finder
+#: brings only what already looks like one.
+MIN_PRESENCE = 0.95
 #: Two results whose joints are closer than this on average, in sizes, are one hand.
 SAME_HAND_DISTANCE = 0.2
 #: So are two of which one's joints are this close to any of the other's, as when one hand is read
