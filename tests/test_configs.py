@@ -21,7 +21,7 @@ CONFIGS = sorted((Path(__file__).parents[1] / 'configs').glob('*.py'))
 @pytest.fixture(scope='module')
 def data(fake_data, tmp_path_factory):
     root = shutil.copytree(fake_data, tmp_path_factory.mktemp('configs') / 'data')
-    write_coco(root / 'open' / 'photos')
+    write_coco(root / 'open' / 'photos', count=12)  # enough for both palms and backs
     for name in ('train.json', 'val.json'):
         write_coco(root)[0].rename(root / name)
     for sequence in SEQUENCES:

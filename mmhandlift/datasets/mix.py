@@ -56,7 +56,7 @@ class HandMix(Dataset):
                 )
             if not len(source):
                 raise InputError(
-                    f'Source {name!r} has no hand with a labelled joint, or no picture.'
+                    f'Source {name!r} has no picture, or no labelled hand of the kind asked for.'
                 )
             self.spans[name] = range(len(self), len(self) + len(source))
 

@@ -89,7 +89,8 @@ class CropHand(BaseTransform):
         keypoints_px, visible = results['keypoints'][0], results['keypoints_visible'][0] > 0
         if rng.random() < self.miss and 'img' in results:
             fragment = visible.all() and rng.random() < _FRAGMENTS
-            if crop := _on_finger(keypoints_px, rng) if fragment else _off_hands(results, rng):
+            crop = _on_finger(keypoints_px, rng) if fragment else _off_hands(results, rng)
+            if crop:
                 results.update(no_hand())
                 angle = rng.uniform(-math.pi, math.pi) * rng.integers(2)
                 return replace(crop, angle=angle, mirrored=bool(rng.integers(2)))
