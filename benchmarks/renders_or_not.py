@@ -15,7 +15,7 @@ REAL = dict(
         type='CocoHandDataset', ann_file='$MMHANDLIFT_DATA/validation/real_world/labels.json'
     ),
 )
-# Photographs have no 3D labels, so neither run trains the lifter. Backdrops are renders too.
+# Photographs have no 3D labels, so no run trains the lifter. Backdrops are renders too.
 OPTIONS = {'test_dataloader.dataset.sources': REAL, 'train_dataloader.batch_size': 48}
 # Smaller crops make the time go further.
 SIZE = 96
