@@ -34,6 +34,12 @@ def main() -> None:
             write_picture(folder / f'{stem}.jpg', image)
             return folder / f'{stem}.jpg'
 
+        def linked(paths: list[Path], count: int) -> Path:
+            (many := folder / f'many_{count}').mkdir()
+            for index in range(count):
+                os.link(paths[index % len(paths)], many / f'{index}.jpg')
+            return many
+
         print('| Job | Seconds | Pictures a second | Peak MB |\n|---|---|---|---|')
         print('| `--help` | {:.2f} | | {:.0f} |'.format(*run_command('--help')))
         squares = photos(50)
@@ -43,12 +49,11 @@ def main() -> None:
         eight = picture('eight', cv2.vconcat([cv2.hconcat(squares[:4]), cv2.hconcat(squares[4:8])]))
         predict('Eight hands in one picture', eight)
         predict('24 megapixels', picture('large', framed(squares[0], 6000, 4000)))
-        predict('240 megapixels', picture('huge', framed(squares[0], 18960, 12640)))
+        huge = picture('huge', framed(squares[0], 18960, 12640))
+        predict('240 megapixels', huge)
+        predict('A folder of three of those', linked([huge], 3))
         for count in (args.pictures // 10, args.pictures):
-            (many := folder / f'many_{count}').mkdir()
-            for index in range(count):
-                os.link(small[index % len(small)], many / f'{index}.jpg')
-            predict(f'A folder of {count:,} pictures', many, count)
+            predict(f'A folder of {count:,} pictures', linked(small, count), count)
         frames = (framed(image, 1920, 1080) for image in clip_frames(args.frames))
         predict(f'{args.frames} frames of 1080p', write_clip(folder / 'a.mp4', frames), args.frames)
         found = json.loads((folder / 'out' / 'predictions' / 'eight.json').read_text())

@@ -1,7 +1,7 @@
 """One call from start to end: read each source, find its hands and hand them to the outputs."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 from itertools import groupby
@@ -23,6 +23,8 @@ from mmhandlift.media.window import Window
 
 # A batch ends here, so that a folder of large photographs takes no more memory than a few of them.
 _BATCH_PIXELS = 4_000_000
+# Larger pictures are held one at a time. Decoding is nearly all their cost, so little is lost.
+_OVERLAP_PIXELS = 30_000_000
 _FRAMES_AHEAD = 2
 _CONSOLE = Console(stderr=True)
 
@@ -65,23 +67,30 @@ class Pipeline:
                     return
 
     def _all(self) -> Generator[Result, None, None]:
-        for still, group in groupby(self._sources, lambda source: source.kind == 'picture'):
-            if still:
-                yield from self._pictures(list(group))
+        for together, group in groupby(self._sources, self._shares_batches):
+            if together:
+                yield from self._pictures(group)
                 continue
             for source in group:
+                if source.kind == 'picture':
+                    yield from self._lone_picture(source)
+                    continue
                 try:
                     yield from self._clip(source)
                 except InputError as error:
                     self._report(source, error)
                 self._outputs.finish()
 
-    def _pictures(self, sources: list[Source]) -> Iterator[Result]:
-        if len(sources) == 1:
-            # There is nothing to overlap, and a thread would cost a tenth of the time.
-            for job in self._picture_jobs(self._batches(sources)):
-                yield from job()
-            return
+    def _shares_batches(self, source: Source) -> bool:
+        # One picture has nothing to overlap, and a thread would cost a tenth of the time.
+        several = len(self._sources) > 1
+        return several and source.kind == 'picture' and source.pixels() <= _OVERLAP_PIXELS
+
+    def _lone_picture(self, source: Source) -> Iterator[Result]:
+        for job in self._picture_jobs(self._batches([source])):
+            yield from job()
+
+    def _pictures(self, sources: Iterable[Source]) -> Iterator[Result]:
         with (
             closing(read_ahead(self._batches(sources), 1)) as batches,
             closing(write_behind(self._picture_jobs(batches), 1)) as written,
@@ -89,7 +98,7 @@ class Pipeline:
             for results in written:
                 yield from results
 
-    def _batches(self, sources: list[Source]) -> Iterator[dict[Source, np.ndarray] | _Failure]:
+    def _batches(self, sources: Iterable[Source]) -> Iterator[dict[Source, np.ndarray] | _Failure]:
         batch: dict[Source, np.ndarray] = {}
         for source in sources:
             failure = None
@@ -99,11 +108,13 @@ class Pipeline:
                 failure = _Failure(source, error)
             pixels = sum(image.size // 3 for image in batch.values())
             full = len(batch) == self._options.batch_size or pixels >= _BATCH_PIXELS
-            if batch and (full or failure or source is sources[-1]):
+            if batch and (full or failure):
                 yield batch
                 batch = {}
             if failure:
                 yield failure
+        if batch:
+            yield batch
 
     def _picture_jobs(
         self, batches: Iterator[dict[Source, np.ndarray] | _Failure]
@@ -123,7 +134,7 @@ class Pipeline:
         with source.open() as clip:
             self._total += clip.length - 1
             self._progress.update(self._task, total=self._total if clip.length else None)
-            depth = 0 if clip.live else _FRAMES_AHEAD
+            depth = 0 if clip.live or source.pixels() > _OVERLAP_PIXELS else _FRAMES_AHEAD
 
             def jobs(frames: Iterator[tuple[float, np.ndarray]]) -> Iterator[Callable[[], Result]]:
                 for index, (time_s, image) in enumerate(frames):

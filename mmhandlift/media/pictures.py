@@ -1,12 +1,16 @@
 """Still pictures. In memory a picture is an upright uint8 ``(H, W, 3)`` array in BGR order."""
 
+import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_path
@@ -26,6 +30,27 @@ _FORMATS = {
 }
 PICTURE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
 _STRIP_PIXELS = 1_000_000
+# A larger picture waits in a temporary file until Pillow has freed its own copy.
+_IN_MEMORY_PIXELS = 110_000_000
+
+
+class _Turn(NamedTuple):
+    """What makes a picture upright, whether its rows are stored as columns, and if last first."""
+
+    method: Image.Transpose | None = None
+    sideways: bool = False
+    backwards: bool = False
+
+
+_TURNS = {
+    2: _Turn(Image.Transpose.FLIP_LEFT_RIGHT),
+    3: _Turn(Image.Transpose.ROTATE_180, backwards=True),
+    4: _Turn(Image.Transpose.FLIP_TOP_BOTTOM, backwards=True),
+    5: _Turn(Image.Transpose.TRANSPOSE, sideways=True),
+    6: _Turn(Image.Transpose.ROTATE_270, sideways=True),
+    7: _Turn(Image.Transpose.TRANSVERSE, sideways=True, backwards=True),
+    8: _Turn(Image.Transpose.ROTATE_90, sideways=True, backwards=True),
+}
 
 pillow_heif.register_heif_opener()
 # Pillow's own limit is below a phone's photograph, and up to twice the limit it only warns.
@@ -40,18 +65,40 @@ def read_picture(path: str | Path) -> np.ndarray:
     Raises:
         InputError: The file is missing, damaged, not a picture or larger than `MAX_PIXELS`.
     """
+    with _opened(path) as picture:
+        if picture.mode in ('I', 'F'):
+            raise ValueError('32-bit samples have no agreed white; save it with 8 or 16 bits')
+        picture.load()  # which already turns a TIFF
+        turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1), _Turn())
+        height, width = picture.size if turn.sideways else picture.size[::-1]
+        image = np.empty((height, width, 3), np.uint8)
+        rows = max(_STRIP_PIXELS // width, 1)
+        strips = _upright_strips(picture, turn, rows)
+        if height * width <= _IN_MEMORY_PIXELS:
+            for top, strip in zip(range(0, height, rows), strips, strict=True):
+                cv2.cvtColor(strip, cv2.COLOR_RGB2BGR, image[top : top + rows])
+            return image
+        with tempfile.TemporaryFile() as file:
+            file.writelines(cv2.cvtColor(strip, cv2.COLOR_RGB2BGR).data for strip in strips)
+            picture.close()
+            file.seek(0)
+            file.readinto(image.data)
+        return image
+
+
+def count_pixels(path: str | Path) -> int:
+    """A file's width times its height, from the header. It raises as `read_picture` does."""
+    with _opened(path) as picture:
+        return picture.width * picture.height
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=list(_FORMATS)) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode.startswith('I;16'):
-                # Pillow's conversion clips 16-bit grey at 255 where it should scale it.
-                pixels = np.asarray(picture).astype(np.uint16)
-            elif picture.mode in ('I', 'F'):
-                raise ValueError('32-bit samples have no agreed white; save it with 8 or 16 bits')
-            else:
-                return _to_bgr(picture)
+            yield picture
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f'{path}: larger than the limit of {MAX_PIXELS:,} pixels') from None
     except UnidentifiedImageError:
@@ -60,20 +107,25 @@ def read_picture(path: str | Path) -> np.ndarray:
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = getattr(error, 'strerror', None) or str(error).strip()
         raise InputError(f'{path}: cannot read the picture: {cause}') from None
-    return as_picture(pixels, str(path))
 
 
-def _to_bgr(picture: Image.Image) -> np.ndarray:
-    """Convert in strips, since Pillow copies what it hands over twice."""
+def _upright_strips(picture: Image.Image, turn: _Turn, rows: int) -> Iterator[np.ndarray]:
+    """RGB strips from the top down. Whole, Pillow would copy the picture at every step."""
     picture.info.pop('transparency', None)
     width, height = picture.size
-    image = np.empty((height, width, 3), np.uint8)
-    rows = max(_STRIP_PIXELS // width, 1)
-    for top in range(0, height, rows):
-        strip = picture.crop((0, top, width, min(top + rows, height)))
-        rgb = strip if strip.mode == 'RGB' else strip.convert('RGB')
-        cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR, image[top : top + rows])
-    return image
+    length = width if turn.sideways else height
+    for start in range(0, length, rows):
+        end = min(start + rows, length)
+        if turn.backwards:
+            start, end = length - end, length - start
+        strip = picture.crop((start, 0, end, height) if turn.sideways else (0, start, width, end))
+        if turn.method is not None:
+            strip = strip.transpose(turn.method)
+        if strip.mode.startswith('I;16'):
+            # Pillow's conversion clips 16-bit grey at 255 where it should scale it.
+            yield as_picture(np.asarray(strip).astype(np.uint16), 'strip')
+        else:
+            yield np.asarray(strip if strip.mode == 'RGB' else strip.convert('RGB'))
 
 
 def as_picture(array: np.ndarray, name: str) -> np.ndarray:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from mmhandlift.errors import InputError
-from mmhandlift.media.pictures import PICTURE_SUFFIXES, as_picture, read_picture
+from mmhandlift.media.pictures import PICTURE_SUFFIXES, as_picture, count_pixels, read_picture
 from mmhandlift.media.video import VIDEO_SUFFIXES, Clip, clip_of, open_video, open_webcam
 
 
@@ -44,6 +44,13 @@ class Source:
         if self.kind == 'frames' and isinstance(self.data[0], list):
             return [path for picture in self.data[0] for path in picture.files]
         return [self.path] if self.path else []
+
+    def pixels(self) -> int:
+        """The size of its first picture file, from the header, or 0 if there is none to read."""
+        if self.kind != 'video' and (files := self.files):
+            with suppress(InputError):
+                return count_pixels(files[0])
+        return 0
 
     def read(self) -> np.ndarray:
         """Decode a picture."""

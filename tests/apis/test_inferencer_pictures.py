@@ -1,4 +1,5 @@
 import json
+import weakref
 
 import cv2
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from mmhandlift.apis.hand import Hand
 from mmhandlift.deploy.network import Network
 from mmhandlift.errors import InputError
-from mmhandlift.media.pictures import write_picture
+from mmhandlift.media.pictures import read_picture, write_picture
 from mmhandlift.skeleton import MIDDLE_MCP, from_layout
 
 
@@ -103,6 +104,25 @@ def test_batches_change_nothing(oracle, hands_of):
     alone = [hands_of(picture)[0] for picture in pictures]
     assert [len(hands) for hands in alone] == [n % 3 for n in range(7)]
     assert hands_of(pictures, batch_size=3) == alone
+
+
+def test_large_pictures_are_held_one_at_a_time(oracle, hands_of, tmp_path, monkeypatch):
+    for n in range(7):
+        picture = oracle.picture(oracle.hand(60 + 10 * n))
+        write_picture(tmp_path / f'{n}.png', picture if n in (2, 3, 4) else picture[:-1])
+    together = hands_of(tmp_path)
+    monkeypatch.setattr('mmhandlift.apis.pipeline._OVERLAP_PIXELS', picture.size // 3 - 1)
+    seen, held = [], []
+
+    def read(path):
+        held.append(sum(earlier() is not None for earlier in seen))
+        image = read_picture(path)
+        seen.append(weakref.ref(image))
+        return image
+
+    monkeypatch.setattr('mmhandlift.media.sources.read_picture', read)
+    assert hands_of(tmp_path) == together
+    assert held == [0, 1, 0, 0, 0, 0, 1]
 
 
 def test_position_is_right_to_a_millimetre_and_follows_the_bone(oracle, hands_of):

@@ -4,7 +4,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import (
@@ -78,11 +78,20 @@ def test_a_truncated_file_is_named(tmp_path, suffix, share):
         read_picture(path)
 
 
+@pytest.mark.parametrize('in_memory', [10_000, 0])
 @pytest.mark.parametrize('mode', ['RGB', 'P'])
-def test_a_large_picture_is_put_together_from_its_strips(tmp_path, mode):
-    picture = PICTURE.convert(mode).resize((1500, 1001))
-    picture.save(tmp_path / 'a.bmp')
-    assert error(tmp_path / 'a.bmp', np.asarray(picture.convert('RGB'))[..., ::-1]) == 0
+@pytest.mark.parametrize('orientation', range(10))
+def test_a_large_picture_is_put_together_from_its_strips(
+    tmp_path, monkeypatch, orientation, mode, in_memory
+):
+    monkeypatch.setattr('mmhandlift.media.pictures._STRIP_PIXELS', 700)
+    monkeypatch.setattr('mmhandlift.media.pictures._IN_MEMORY_PIXELS', in_memory)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    PICTURE.convert(mode).save(tmp_path / 'a.png', exif=exif)
+    with Image.open(tmp_path / 'a.png') as stored:
+        upright = np.asarray(ImageOps.exif_transpose(stored).convert('RGB'))
+    assert error(tmp_path / 'a.png', upright[..., ::-1]) == 0
 
 
 def test_missing_float_and_postscript_files(tmp_path):
