@@ -77,7 +77,7 @@ def against_mediapipe(python: str, folder: Path, rounds: int) -> None:
         race(title, contenders, len(frames), rounds)
 
 
-def against_mmpose(folder: Path, rounds: int) -> None:
+def against_mmpose(folder: Path, rounds: int, device: str) -> None:
     import torch
     from mmpose.apis import MMPoseInferencer, init_model
     from speed_stock import stock_config
@@ -90,15 +90,17 @@ def against_mmpose(folder: Path, rounds: int) -> None:
     own = ('backbone.', 'head.')
     torch.save({'state_dict': {k: state[k] for k in state if k.startswith(own)}}, folder / '2d.pth')
     stock = MMPoseInferencer(
-        str(folder / 'stock.py'), str(folder / '2d.pth'), device='cpu', det_model='whole_image'
+        str(folder / 'stock.py'), str(folder / '2d.pth'), device=device, det_model='whole_image'
     )
     images = photos(8)
-    graph = cached_graph(ModelFiles.of('pose', config, weights))
-    (folder / 'int8.onnx').write_bytes(quantise(graph, images[:2]))
+    ours = {'default': HandInferencer(config, weights, device=device)}
+    if device == 'cpu':
+        graph = cached_graph(ModelFiles.of('pose', config, weights))
+        (folder / 'int8.onnx').write_bytes(quantise(graph, images[:2]))
+        ours['int8'] = HandInferencer(folder / 'int8.onnx')
     contenders = {'MMPoseInferencer, 2D only': one_by_one(stock, images)}
     box = (0, 0, *images[0].shape[1::-1])
-    for name, model in (('default', (config, weights)), ('int8', (folder / 'int8.onnx',))):
-        contenders[name] = one_by_one(HandInferencer(*model), images, bboxes=box)
+    contenders |= {name: one_by_one(each, images, bboxes=box) for name, each in ours.items()}
     race("Paper's network", contenders, len(images), rounds)
 
 
@@ -106,6 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--mediapipe-python', help='a Python that has mediapipe==0.10.14')
     parser.add_argument('--no-mmpose', action='store_true', help="skip the paper's network")
+    parser.add_argument('--device', default='cpu', help="for the paper's network")
     parser.add_argument('--rounds', type=int, default=3)
     args = parser.parse_args()
     print('| Job | System | ms a picture | Speed-up | Hands a picture |\n|---|---|---|---|---|')
@@ -113,7 +116,7 @@ def main() -> None:
         if args.mediapipe_python:
             against_mediapipe(args.mediapipe_python, Path(folder), args.rounds)
         if not args.no_mmpose:
-            against_mmpose(Path(folder), args.rounds)
+            against_mmpose(Path(folder), args.rounds, args.device)
 
 
 if __name__ == '__main__':

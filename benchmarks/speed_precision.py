@@ -4,14 +4,30 @@ It calibrates int8 on open/photos and scores validation/{real_world,hagrid}, und
 """
 
 import tempfile
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
+import torch
 from speed_inputs import VALIDATION
 
 from mmhandlift import HandInferencer, cli
 from mmhandlift.datasets.coco import CocoHandDataset
 from mmhandlift.evaluation.whole_picture import match, summarise
+
+
+@contextmanager
+def simulated_bfloat16() -> Iterator[None]:
+    """Round what convolutions multiply, as bfloat16 hardware does. Sums stay in floats."""
+
+    def round_off(layer: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor | None:
+        if not isinstance(layer, torch.nn.Conv2d):
+            return None
+        layer.weight.copy_(layer.weight.bfloat16())
+        return inputs[0].bfloat16().float()
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(round_off):
+        yield
 
 
 def main() -> None:
@@ -25,16 +41,15 @@ def main() -> None:
             'PyTorch': HandInferencer(runtime='torch'),
             'default': HandInferencer(),
             'int8': HandInferencer(graph),
+            'bfloat16, simulated': HandInferencer(runtime='torch'),
         }
-    print('| Set | Runtime | PCK | From PyTorch, px | From PyTorch, mm | ms a picture |')
-    print('|---|---|---|---|---|---|')
+    print('| Set | Runtime | PCK | From PyTorch, px | From PyTorch, mm |')
+    print('|---|---|---|---|---|')
     for title, samples in sets.items():
         paths, found = [sample['img_path'] for sample in samples], {}
         for name, inferencer in systems.items():
-            next(inferencer(paths[0]))
-            start = time.perf_counter()
-            found[name] = [result['predictions'][0] for result in inferencer(paths)]
-            each_ms = 1000 * (time.perf_counter() - start) / len(paths)
+            with simulated_bfloat16() if 'bfloat16' in name else nullcontext():
+                found[name] = [result['predictions'][0] for result in inferencer(paths)]
             pck = summarise(list(map(match, samples, found[name])))['pck']
             pairs = zip(found[name], found['PyTorch'], strict=True)
             alone = [(a[0], b[0]) for a, b in pairs if len(a) == len(b) == 1]
@@ -42,7 +57,7 @@ def main() -> None:
                 np.linalg.norm([np.subtract(a[key], b[key]) for a, b in alone], axis=-1).mean()
                 for key in ('keypoints', 'keypoints_3d')
             )
-            print(f'| {title} | {name} | {pck:.3f} | {px:.3f} | {mm:.3f} | {each_ms:.1f} |')
+            print(f'| {title} | {name} | {pck:.3f} | {px:.3f} | {mm:.3f} |')
 
 
 if __name__ == '__main__':
