@@ -123,7 +123,7 @@ def fit_offsets(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--mediapipe-python', type=Path, required=True)
-    parser.add_argument('--count', type=int, default=500, help='hands of each kind')
+    parser.add_argument('--count', type=int, default=1500, help='hands of each kind')
     parser.add_argument('--seed', type=int, default=0)
     parser.add_argument('--no-faults', action='store_true', help='no blur, noise or dimming')
     parser.add_argument('--offsets', action='store_true', help="print each joint's offset")
