@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -32,6 +33,9 @@ _USUAL_FPS = 30.0
 # A whole file's packets may end a little before the length in its header.
 _LENGTH_SLACK_S = 0.25
 _CLOCK = Fraction(1, 90_000)
+_PYAV = int(av.__version__.split('.')[0])
+# PyAV 19 reads tags that are not UTF-8 unasked, and has no such keyword. Python 3.10 stops at 17.
+_ANY_TAGS: dict[str, Any] = {'metadata_errors': 'replace'} if _PYAV < 19 else {}
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def open_video(path: Path) -> Iterator[Clip]:
         'max_pixels': str(MAX_PIXELS),
     }
     try:
-        container = av.open(f'file:{path}', options=options, metadata_errors='replace')
+        container = av.open(f'file:{path}', options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         raise InputError(f'{path}: cut short, or not a video: {error.strerror}') from None
     with container:
@@ -84,7 +88,7 @@ def _decode(
             if packet.pts is not None and packet.time_base:
                 end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 reached_s = max(reached_s, end_s)
-            if packet.stream.index != stream.index:
+            if packet.stream is not stream:
                 continue
             if packet.is_corrupt:
                 raise InputError(f'{path}: cut short or damaged after {count} frames')
@@ -110,8 +114,8 @@ def _upright(
         if start_s is None:
             start_s = frame.time or 0.0
         # AVI has no reliable stamps, and a stream that was joined may start its clock again.
-        stamped = frame.time is not None and frame.time - start_s > time_s
-        time_s = frame.time - start_s if stamped else time_s + 1 / fps
+        stamp_s = time_s if frame.time is None else frame.time - start_s
+        time_s = stamp_s if stamp_s > time_s else time_s + 1 / fps
         image = converter.reformat(frame, format='bgr24').to_ndarray()
         turn = turns.get(round(frame.rotation / 90) % 4)
         yield time_s, np.ascontiguousarray(image) if turn is None else cv2.rotate(image, turn)

@@ -43,7 +43,7 @@ def noise(count):
     ('name', 'codec'),
     [
         ('a: 手.MP4', 'libx264'),
-        ('a.mkv', 'libx264'),
+        ('a%03d.mkv', 'libx264'),
         ('a.avi', 'mpeg4'),
         ('a.webm', 'libvpx'),
         ('a.mts', 'libx264'),
@@ -61,6 +61,15 @@ def test_containers(tmp_path, name, codec):
 def test_odd_sides_are_kept(tmp_path):
     [(_, image)] = decode(encode(tmp_path / 'a.webm', [BGR[:47, :63]], 'libvpx'))
     assert np.abs(image.astype(int) - BGR[:47, :63]).mean() < 4
+
+
+@pytest.mark.parametrize('name', ['a.avi', 'a.mkv', 'a.mp4'])
+def test_tags_need_not_be_utf8(tmp_path, name):
+    path = encode(tmp_path / name, [BGR] * 3, 'mpeg4')
+    # FFmpeg signs its files with 'Lavf' and its version.
+    assert b'Lavf' in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b'Lavf', 'Café'.encode('latin-1')))
+    assert len(decode(path)) == 3
 
 
 def test_frames_past_the_limit_are_refused_from_the_header(tmp_path, monkeypatch):
