@@ -47,7 +47,7 @@ def draw_worst(path: Path, samples: list[Sample], matches: list[Match], found: F
     tiles = []
     for sample, _ in sorted(zip(samples, matches, strict=True), key=lambda p: p[1].correct)[:24]:
         box = Crop.around_box(sample['bbox'][0])
-        crop = Crop(box.x, box.y, 1.3 * box.side)
+        crop = Crop(box.x, box.y, 1.3 * box.size)
         tile = crop.cut(read_picture(sample['img_path']), 480)
         for point in crop.to_crop(sample['keypoints'][0], 480).astype(int):
             cv2.circle(tile, point.tolist(), 4, (255, 255, 255), -1)

@@ -22,6 +22,7 @@ import cv2
 import numpy as np
 from mediapipe_peer import find_hands
 
+from mmhandlift.cli.synth import add_folder_arguments, renderer_from_arguments
 from mmhandlift.crop import Crop, Framing
 from mmhandlift.datasets.base import hand_sample
 from mmhandlift.evaluation.whole_picture import match, summarise
@@ -29,7 +30,6 @@ from mmhandlift.geometry import project
 from mmhandlift.skeleton import SIDES, to_layout
 from mmhandlift.synth import Hand, Scene, rig
 from mmhandlift.synth.bake.joints import joint_axes
-from mmhandlift.synth.command import add_folder_arguments, renderer_from_arguments
 from mmhandlift.synth.vectors import direction
 
 
@@ -38,7 +38,7 @@ class Portrait(Framing):
 
     def __call__(self, *arguments: Any) -> Crop:
         crop = super().__call__(*arguments)
-        return replace(crop, side=2 * crop.side)
+        return replace(crop, size=2 * crop.size)
 
 
 def is_face_on(hand: Hand) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import cv2
 
+from mmhandlift.cli.synth import add_folder_arguments, renderer_from_arguments
 from mmhandlift.crop import Framing
 from mmhandlift.synth import patterns
-from mmhandlift.synth.command import add_folder_arguments, renderer_from_arguments
 
 
 def main() -> None:

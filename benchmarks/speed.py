@@ -18,9 +18,9 @@ from speed_inputs import clip_frames, framed, photos
 
 from mmhandlift import HandInferencer
 from mmhandlift.deploy.cache import cached_graph
-from mmhandlift.deploy.network import ModelFiles
 from mmhandlift.deploy.quantise import quantise
 from mmhandlift.files import config_path
+from mmhandlift.inference.network import ModelFiles
 
 #: Runs once over all pictures, and gives the seconds taken and the hands found.
 Contender = Callable[[], tuple[float, int]]

@@ -50,7 +50,7 @@ def main() -> None:
         for name, inferencer in systems.items():
             with simulated_bfloat16() if 'bfloat16' in name else nullcontext():
                 found[name] = [result['predictions'][0] for result in inferencer(paths)]
-            pck = summarise(list(map(match, samples, found[name])))['pck']
+            pck = summarise(list(map(match, samples, found[name], strict=False)))['pck']
             pairs = zip(found[name], found['PyTorch'], strict=True)
             alone = [(a[0], b[0]) for a, b in pairs if len(a) == len(b) == 1]
             px, mm = (

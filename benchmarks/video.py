@@ -17,8 +17,8 @@ from speed_inputs import VALIDATION, clip_frames, framed, run_command, write_cli
 
 from mmhandlift import HandInferencer
 from mmhandlift.geometry import project
+from mmhandlift.kinematics.position import palm_position
 from mmhandlift.media.video import open_video
-from mmhandlift.motion.position import palm_position
 from mmhandlift.skeleton import PALM, bone_length
 from mmhandlift.synth import Scene
 

@@ -25,7 +25,9 @@ def _film(seed: int, sides: Sequence[str], paths_mm: np.ndarray) -> list[Scene]:
     poses = [_renderer().sample_pose((seed, index)) for index in range(len(sides))]
     tilts = Rotation.from_rotvec(rng.normal(0, 0.2, (len(sides), 3))).as_matrix()
     return [
-        _renderer().render_hands(list(map(Placement, poses, sides, places, tilts)), seed, SIZE)
+        _renderer().render_hands(
+            list(map(Placement, poses, sides, places, tilts, strict=False)), seed, SIZE
+        )
         for places in paths_mm
     ]
 

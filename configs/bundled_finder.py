@@ -1,65 +1,99 @@
-# The bundled hand finder.
+# The bundled hand detector: MediaPipe's palm network with a lighter stem, under our head.
 _base_ = ['_base_/runtime.py', '_base_/bundled.py']
 
 data_mode = 'bottomup'
-input_size = 224
 train_size = 192
+_palms = f'{_base_.mediapipe}/palms.safetensors'
 
 model = dict(
-    type='HandFinder',
+    type='HandDetector',
+    input_size=224,
+    teacher=_palms,
     data_preprocessor=dict(type='CropPreprocessor', equalise=True),
-    backbone=dict(_base_.mobilenet, out_indices=(2, 3, 4)),
-    neck=dict(type='TopDownNeck', in_channels=(64, 96, 960), channels=(48, 96, 128)),
-    channels=48,
-    stride=8,
-    input_size=input_size,
+    backbone=dict(
+        type='MediaPipePalmBackbone',
+        light_stem=(16, 40, 96),
+        init_cfg=dict(type='Pretrained', checkpoint=_palms, prefix='backbone.'),
+    ),
+    head=dict(type='RegionHead', in_channels=(128, 256)),
 )
 
-optim_wrapper = _base_.muon
-_epoch = dict(mix=dict(rendered=4, photos=1), epoch_size=4000)
+optim_wrapper = dict(
+    optimizer=dict(
+        type='MuonAdamW', lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.01, full_rate_rms=0.06
+    ),
+    paramwise_cfg=dict(
+        custom_keys={'backbone': dict(lr_mult=0.3), 'backbone.light_stem': dict(lr_mult=0.7)}
+    ),
+    clip_grad=dict(max_norm=10),
+)
+_photos = dict(unlabelled=33, photos=11, clips=4, no_hands=17)
+_epoch = dict(mix=dict(_photos, rendered=35), epoch_size=8000)
 train_cfg = dict(
     type='PhasedTrainLoop',
-    val_interval=4,
-    phases=[dict(_epoch, epochs=5, warmup_iters=50), dict(_epoch, epochs=23, cosine=True)],
+    val_begin=7,
+    val_interval=3,
+    phases=[
+        dict(
+            mix=_photos,
+            epoch_size=8000,
+            epochs=5,
+            trains='stem',
+            lr_scale=5,
+            cosine=True,
+            warmup_iters=30,
+        ),
+        dict(_epoch, epochs=14, warmup_iters=150),
+        dict(_epoch, epochs=26, cosine=True),
+    ],
 )
 
-_rendered = dict(type='RenderedHandDataset', data_mode=data_mode, renderer=_base_.open_assets)
-_photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
-_paste = dict(type='PasteHands', skip=['photos'])
+_rendered = dict(
+    type='RenderedHandDataset', data_mode=data_mode, size=train_size, renderer=_base_.renderer
+)
+_coco = dict(type='CocoHandDataset', data_mode=data_mode)
+_train, _held_out = f'{_base_.labels}/train', f'{_base_.labels}/held_out'
 train_dataloader = dict(
     batch_size=32,
-    num_workers=8,
+    num_workers=1,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',
         sources=dict(
-            rendered=dict(_rendered, count=10_000_000, seed=2, size=train_size, repeats=3),
-            photos=dict(_photos, data_mode=data_mode),
+            rendered=dict(_rendered, count=10_000_000, seed=2, repeats=4),
+            unlabelled=dict(_coco, ann_file=f'{_train}/unlabelled.json'),
+            photos=dict(_coco, ann_file=f'{_train}/photos.json'),
+            clips=dict(_coco, ann_file=f'{_train}/clips.json'),
+            no_hands=dict(_coco, ann_file=f'{_train}/no_hands.json'),
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropScene', size=train_size, zoom=(0.5, 1.6), turn=0.25),
-            dict(_paste, dataset=dict(_photos, facing='palm'), mean_count=0.4),
-            dict(_paste, dataset=dict(_photos, facing='back'), mean_count=0.2),
-            dict(type='CameraJitter', strength=0.7, blur=0.03),
-            dict(type='PackSceneInputs'),
+            dict(
+                type='CropForDetector', size=train_size, augment=True, backgrounds=_base_.no_hands
+            ),
+            dict(type='CameraJitter', strength=0.7, blur=0.03, skip=['rendered']),
+            dict(type='HarshCamera', share=0.25),
+            dict(type='PackDetectorInputs'),
         ],
     ),
 )
 test_dataloader = dict(
     batch_size=16,
-    num_workers=2,
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
     dataset=dict(
         type='HandMix',
-        sources=dict(rendered=dict(_rendered, count=300, seed=3, size=input_size)),
+        sources=dict(
+            rendered=dict(_rendered, count=150, seed=3),
+            unlabelled=dict(_coco, ann_file=f'{_held_out}/unlabelled.json'),
+            no_hands=dict(_coco, ann_file=f'{_held_out}/no_hands.json'),
+        ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropScene', size=input_size),
-            dict(type='PackSceneInputs'),
+            dict(type='CropForDetector', size=256),
+            dict(type='PackDetectorInputs'),
         ],
     ),
 )
 val_dataloader = test_dataloader
-val_evaluator = dict(type='FinderMetric')
+val_evaluator = dict(type='DetectorMetric')
 test_evaluator = val_evaluator

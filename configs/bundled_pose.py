@@ -1,96 +1,66 @@
-# The bundled pose estimator: a small ImageNet backbone on upright 128 px crops.
+# The bundled pose model: MediaPipe's landmark network under our head, on upright 192 px crops.
 _base_ = ['_base_/runtime.py', '_base_/bundled.py']
 
-input_size = 128
-heatmap_codec = dict(
-    type='MSRAHeatmap',
-    input_size=(input_size, input_size),
-    heatmap_size=(32, 32),
-    sigma=1.0,
-    unbiased=True,
-)
-
+input_size = 192
 model = dict(
-    type='HandPoseEstimator',
+    type='HandRegressor',
+    input_size=input_size,
     upright=True,
     virtual_camera=True,
     data_preprocessor=dict(type='CropPreprocessor', equalise=True),
-    backbone=dict(_base_.mobilenet, out_indices=(1, 2, 3, 4)),
-    neck=dict(
-        type='TopDownNeck',
-        in_channels=(32, 64, 96, 960),
-        channels=(32, 64, 128, 192),
-        attention=dict(blocks=2, side=input_size // 16),
+    backbone=dict(
+        type='MediaPipeLandmarkBackbone',
+        init_cfg=dict(type='Pretrained', checkpoint=f'{_base_.mediapipe}/landmarks.safetensors'),
+        # The fine maps have few weights and the slowest gradients.
+        frozen=['stem', 'stages.0', 'stages.1', 'stages.2.0.0'],
     ),
-    head=dict(
-        type='HeatmapHead',
-        in_channels=32,
-        out_channels=21,
-        deconv_out_channels=None,
-        loss=dict(type='HeatmapCrossEntropyLoss'),
-        decoder=heatmap_codec,
-    ),
-    side_head=dict(
-        type='HandSideHead',
-        in_channels=960,
-        joint_channels=128,
-        joint_map=1,
-        presence=True,
-        loss_weight=0.5,
-    ),
-    lifter=dict(
-        type='PosePriorHead',
-        pose_convs=(),
-        pose_hidden=(256,) * 4,
-        view_convs=(),
-        view_hidden=(192,) * 3,
-        residual=True,
-        rotation='6d',
-        image_channels=256,
-        views=dict(count=3, turn_deg=25, noise=0.04),
-        joint_loss_weight=0.5,
-        loss_weight=4.0,
-    ),
+    head=dict(type='JointCorrectionHead'),
 )
 
-optim_wrapper = _base_.muon
-_epoch = dict(mix=dict(rendered=15, photos=3, palms=1, backs=1), epoch_size=8000)
+optim_wrapper = dict(
+    optimizer=dict(
+        type='MuonAdamW', lr=1e-3, betas=(0.9, 0.99), weight_decay=0.01, full_rate_rms=0.06
+    ),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.4))),
+    clip_grad=dict(max_norm=10),
+)
+_epoch = dict(
+    mix=dict(rendered=56, unlabelled=20, photos=12, clips=3, distractors=5, no_hands=4),
+    epoch_size=8000,
+)
 train_cfg = dict(
     type='PhasedTrainLoop',
-    val_interval=4,
-    phases=[
-        dict(_epoch, epochs=10, warmup_iters=100),
-        dict(_epoch, epochs=42, cosine=True),
-    ],
+    val_interval=3,
+    phases=[dict(_epoch, epochs=16, warmup_iters=150), dict(_epoch, epochs=32, cosine=True)],
 )
 
-# Most crops are upright, as they are once the joints are roughly known.
-framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
-_rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
-_photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
+# Most crops are upright, as the detector's are. A box from the user comes at any angle.
+framing = dict(upright=True, shift=0.055, zoom=0.14, turn_deg=15, mirror=0.5, boxed=0.1)
+_rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.renderer)
+_train, _held_out = f'{_base_.labels}/train', f'{_base_.labels}/held_out'
 train_dataloader = dict(
-    batch_size=64,
-    num_workers=8,
+    batch_size=48,
+    num_workers=1,
     sampler=dict(type='MixSampler'),
     dataset=dict(
         type='HandMix',
         sources=dict(
             rendered=dict(
-                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.09, repeats=3
+                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.04, repeats=3
             ),
-            # Nine in ten show the palm, so side is learnt from equal draws of palms and backs.
-            photos=dict(_photos, sides=False),
-            palms=dict(_photos, facing='palm'),
-            backs=dict(_photos, facing='back'),
+            unlabelled=dict(type='CocoHandDataset', ann_file=f'{_train}/unlabelled.json'),
+            photos=dict(type='CocoHandDataset', ann_file=f'{_train}/photos.json'),
+            clips=dict(type='CocoHandDataset', ann_file=f'{_train}/clips.json'),
+            distractors=dict(type='DistractorDataset', ann_file=f'{_train}/unlabelled.json'),
+            no_hands=dict(type='DistractorDataset', ann_file=f'{_train}/no_hands.json'),
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=framing, miss=0.15, virtual_camera=True),
-            dict(type='SwapBackdrop', share=0.5, skip=['rendered'], renderer=_base_.open_assets),
-            dict(type='CameraJitter', skip=['rendered']),
-            dict(
-                type='GenerateTarget', encoder=[heatmap_codec, dict(type='ViewpointInvariantPose')]
-            ),
+            dict(type='CropHand', size=input_size, framing=framing, miss=0.04, virtual_camera=True),
+            dict(type='CameraJitter', blur=0.1, skip=['rendered']),
+            dict(type='HarshCamera'),
+            dict(type='CutOffHand', share=0.1),
+            dict(type='GenerateTarget', encoder=dict(type='ViewpointInvariantPose')),
             dict(type='PackHandInputs'),
         ],
     ),
@@ -100,7 +70,10 @@ test_dataloader = dict(
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
     dataset=dict(
         type='HandMix',
-        sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
+        sources=dict(
+            rendered=dict(_rendered, count=250, seed=1, framing=dict(upright=True)),
+            unlabelled=dict(type='CocoHandDataset', ann_file=f'{_held_out}/unlabelled.json'),
+        ),
         pipeline=[
             dict(type='LoadPicture'),
             dict(type='CropHand', size=input_size, framing=dict(upright=True), virtual_camera=True),

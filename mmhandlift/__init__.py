@@ -6,7 +6,7 @@ Importing this package is cheap. `mmhandlift.plugin` registers its parts with MM
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mmhandlift.apis.inferencer import HandInferencer
+    from mmhandlift.inferencer import HandInferencer
 
 __version__ = '0.1.0'
 __all__ = ['HandInferencer', '__version__']
@@ -14,7 +14,7 @@ __all__ = ['HandInferencer', '__version__']
 
 def __getattr__(name: str) -> Any:
     if name == 'HandInferencer':
-        from mmhandlift.apis.inferencer import HandInferencer
+        from mmhandlift.inferencer import HandInferencer
 
         return HandInferencer
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

@@ -18,6 +18,10 @@ def mmcv_ops_spec() -> ModuleSpec:
     ``mmhandlift.pth`` asks for it last of all finders, so a compiled mmcv always wins, and a script
     may import mmpose before this package.
     """
+    import importlib.util
+    import pkgutil
+
+    vars(pkgutil).setdefault('find_loader', importlib.util.find_spec)
     return ModuleSpec('mmcv._ext', _MmcvOpsLoader())
 
 

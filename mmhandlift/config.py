@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from mmengine.config import Config
 
 
-def read_config(path: str | Path, with_imports: bool = True) -> 'Config':
+def read_config(path: str | Path, with_imports: bool = True) -> Config:
     """A config with its bases merged. Its ``custom_imports`` load PyTorch, so they can be left."""
     from mmengine.config import Config
 

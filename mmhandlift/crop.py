@@ -14,7 +14,7 @@ from mmhandlift.skeleton import MIDDLE_MCP, PALM
 MARGIN = 1.25
 # A box is centred on the hand's extent and the paper's crop on a knuckle, which makes it wider.
 _BOX_MARGIN = 1.5
-_MIN_SIDE_PX = 8.0
+_MIN_SIZE_PX = 8.0
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Crop:
     Attributes:
         x: Its centre, in picture pixels.
         y: Its centre, in picture pixels.
-        side: Its side, in picture pixels.
+        size: The length of its edge, in picture pixels.
         angle: How far its axes are turned clockwise from the picture's, in radians.
         mirrored: Whether its x axis is then reversed, which turns a left hand into a right one.
         intrinsics: The picture's camera, if the crop is `aimed`.
@@ -32,7 +32,7 @@ class Crop:
 
     x: float
     y: float
-    side: float
+    size: float
     angle: float = 0.0
     mirrored: bool = False
     intrinsics: np.ndarray | None = field(default=None, compare=False)
@@ -40,7 +40,7 @@ class Crop:
     @classmethod
     def around_joints(
         cls, keypoints_px: np.ndarray, visible: np.ndarray | None = None, angle: float = 0.0
-    ) -> 'Crop':
+    ) -> Crop:
         """The paper's crop: the least square on the middle MCP that holds the joints, times 1.25.
 
         Without a visible middle MCP, the crop goes round the box of the joints that are visible.
@@ -50,16 +50,16 @@ class Crop:
         seen = keypoints_px if visible is None else keypoints_px[visible]
         x, y = keypoints_px[MIDDLE_MCP]
         reach = np.abs((seen - (x, y)) @ cls(x, y, 1, angle).axes[:2, :2].T).max()
-        return cls(float(x), float(y), max(2 * MARGIN * float(reach), _MIN_SIDE_PX), angle)
+        return cls(float(x), float(y), max(2 * MARGIN * float(reach), _MIN_SIZE_PX), angle)
 
     @classmethod
-    def around_box(cls, box: np.ndarray, angle: float = 0.0) -> 'Crop':
+    def around_box(cls, box: np.ndarray, angle: float = 0.0) -> Crop:
         """The best guess at the paper's crop from a hand's x1, y1, x2, y2."""
         x1, y1, x2, y2 = map(float, box)
-        side = max(_BOX_MARGIN * max(x2 - x1, y2 - y1), _MIN_SIDE_PX)
-        return cls((x1 + x2) / 2, (y1 + y2) / 2, side, angle)
+        size = max(_BOX_MARGIN * max(x2 - x1, y2 - y1), _MIN_SIZE_PX)
+        return cls((x1 + x2) / 2, (y1 + y2) / 2, size, angle)
 
-    def aimed(self, intrinsics: np.ndarray | None) -> 'Crop':
+    def aimed(self, intrinsics: np.ndarray | None) -> Crop:
         """The same crop, as a virtual camera sees it that has turned to face its centre.
 
         A hand then looks the same wherever it is in the picture, and whatever the lens. A camera
@@ -92,35 +92,35 @@ class Crop:
         focal = self.intrinsics[0, 0] * (to_rays[2] @ (self.x, self.y, 1))
         return camera_matrix(focal, focal, 0, 0) @ to_rays
 
-    def matrix(self, size: int) -> np.ndarray:
-        """The 3x3 homography from picture pixels to those of a `size` by `size` cut."""
-        scale, centre = size / self.side, (size - 1) / 2
+    def matrix(self, pixels: int) -> np.ndarray:
+        """The 3x3 homography from picture pixels to those of a cut that is `pixels` wide."""
+        scale, centre = pixels / self.size, (pixels - 1) / 2
         return camera_matrix(scale, scale, centre, centre) @ self._centring
 
-    def to_crop(self, points_px: np.ndarray, size: int) -> np.ndarray:
+    def to_crop(self, points_px: np.ndarray, pixels: int) -> np.ndarray:
         """Map ``(..., 2)`` picture pixels to crop pixels."""
-        return _map(points_px, self.matrix(size))
+        return _map(points_px, self.matrix(pixels))
 
-    def to_picture(self, points_crop: np.ndarray, size: int) -> np.ndarray:
+    def to_picture(self, points_crop: np.ndarray, pixels: int) -> np.ndarray:
         """Map ``(..., 2)`` crop pixels back to picture pixels."""
-        return _map(points_crop, invert(self.matrix(size)))
+        return _map(points_crop, invert(self.matrix(pixels)))
 
-    def cut(self, image: np.ndarray, size: int) -> np.ndarray:
-        """Cut `size` by `size` pixels from an image, black where the crop leaves it.
+    def cut(self, image: np.ndarray, pixels: int) -> np.ndarray:
+        """Cut a square that is `pixels` wide from an image, black where the crop leaves it.
 
         A crop that shrinks the picture is sampled finer and averaged, so it does not alias, at a
         cost that does not grow with the picture.
         """
         # A bilinear sample spans two pixels, so a grid half as fine as the picture misses none.
-        shrink = self.side / size
-        fine = size * (1 if shrink < 1.5 else 2 if shrink < 4 else 4)
+        shrink = self.size / pixels
+        fine = pixels * (1 if shrink < 1.5 else 2 if shrink < 4 else 4)
         if self.intrinsics is None:
             warped = cv2.warpAffine(image, self.matrix(fine)[:2], (fine, fine))
         else:
             warped = cv2.warpPerspective(image, self.matrix(fine), (fine, fine))
-        if fine == size:
+        if fine == pixels:
             return warped
-        return cv2.resize(warped, (size, size), interpolation=cv2.INTER_AREA)
+        return cv2.resize(warped, (pixels, pixels), interpolation=cv2.INTER_AREA)
 
 
 def _map(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
@@ -152,11 +152,11 @@ class Framing:
 
     Attributes:
         upright: Turn the crop so that the hand points up.
-        shift: Standard deviation of the centre, as a share of the side.
-        zoom: Standard deviation of the logarithm of the side.
+        shift: Standard deviation of the centre, as a share of the size.
+        zoom: Standard deviation of the logarithm of the size.
         turn_deg: Standard deviation of the angle.
         mirror: The share of crops that are mirrored.
-        boxed: The share of crops that go round the hand's box at any angle, as a first look from
+        boxed: The share of crops that go round the hand's box at any angle, as a first pass from
             a detector's box does.
     """
 
@@ -177,15 +177,15 @@ class Framing:
             turned = Crop(0, 0, 1, rng.uniform(-math.pi, math.pi))
             box = Crop.around_box(joint_boxes(keypoints_px @ turned.axes[:2, :2].T, visible))
             x, y = np.array([box.x, box.y]) @ turned.axes[:2, :2]
-            crop = Crop(x, y, box.side, turned.angle)
+            crop = Crop(x, y, box.size, turned.angle)
         else:
             if self.upright and visible[PALM] and visible[MIDDLE_MCP]:
                 angle += upright_angle(keypoints_px)
             crop = Crop.around_joints(keypoints_px, visible, angle)
         return Crop(
-            crop.x + self.shift * crop.side * dx,
-            crop.y + self.shift * crop.side * dy,
-            crop.side * math.exp(self.zoom * zoom),
+            crop.x + self.shift * crop.size * dx,
+            crop.y + self.shift * crop.size * dy,
+            crop.size * math.exp(self.zoom * zoom),
             crop.angle,
             bool(rng.random() < self.mirror),
         )

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import platformdirs
+
 
 def cache_dir() -> Path:
     """The folder for things that can be made again: ``$MMHANDLIFT_CACHE``, or the user's cache."""
-    base = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache')
-    return Path(os.environ.get('MMHANDLIFT_CACHE') or base / 'mmhandlift')
+    return Path(os.environ.get('MMHANDLIFT_CACHE') or platformdirs.user_cache_path('mmhandlift'))
 
 
 @contextmanager
@@ -59,3 +60,8 @@ def config_path(name: str) -> Path:
 def weights_path(name: str) -> Path:
     """The bundled weights of the config with that name."""
     return Path(__file__).parent / 'weights' / f'{name}.safetensors'
+
+
+def graph_path(kind: str) -> Path:
+    """The bundled ONNX graph of the 'pose' network or of the 'finder'."""
+    return weights_path(f'bundled_{kind}').with_suffix('.onnx')

@@ -1,12 +1,15 @@
 """Importing this registers every part with MMPose. Configs name it in ``custom_imports``."""
 
 # ruff: noqa: F401
-import mmhandlift.apis.find_hand
 import mmhandlift.codecs
 import mmhandlift.datasets.camera_jitter
 import mmhandlift.datasets.coco
 import mmhandlift.datasets.cutouts
+import mmhandlift.datasets.detection
 import mmhandlift.datasets.dexter_object
+import mmhandlift.datasets.distractors
+import mmhandlift.datasets.find_hand
+import mmhandlift.datasets.harsh
 import mmhandlift.datasets.mix
 import mmhandlift.datasets.mmpose_hands
 import mmhandlift.datasets.rendered
@@ -19,12 +22,16 @@ import mmhandlift.engine.muon
 import mmhandlift.engine.phases
 import mmhandlift.engine.precision
 import mmhandlift.engine.show
+import mmhandlift.evaluation.detector_metric
 import mmhandlift.evaluation.finder_metric
 import mmhandlift.evaluation.hand_metric
+import mmhandlift.models.detector
 import mmhandlift.models.estimator
 import mmhandlift.models.finder
 import mmhandlift.models.hrnet
+import mmhandlift.models.mediapipe
 import mmhandlift.models.pose_prior
 import mmhandlift.models.preprocessor
+import mmhandlift.models.regressor
 import mmhandlift.models.side_head
 import mmhandlift.models.timm_backbone

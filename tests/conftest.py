@@ -70,5 +70,5 @@ def tiny_pose(tmp_path_factory):
 @pytest.fixture(scope='session')
 def tiny_finder(tmp_path_factory):
     """The paths of a finder config and of random weights for it."""
-    config = ROOT / 'configs' / 'bundled_finder.py'
+    config = ROOT / 'configs' / 'imagenet_finder.py'
     return _with_random_weights(config, tmp_path_factory.mktemp('finder'))

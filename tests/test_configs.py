@@ -18,8 +18,8 @@ from torch.utils._pytree import tree_leaves
 
 from mmhandlift.datasets.dexter_object import SEQUENCES
 from mmhandlift.datasets.mix import MixSampler
-from mmhandlift.deploy.network import METHODS
 from mmhandlift.engine.phases import Phase
+from mmhandlift.inference.network import METHODS
 
 CONFIGS = sorted((Path(__file__).parents[1] / 'configs').glob('*.py'))
 

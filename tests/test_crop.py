@@ -50,7 +50,7 @@ def test_pixels_move_as_points_do(crop):
 def test_an_aimed_crop_shows_a_hand_as_a_camera_that_faces_it_would(crop, x, y):
     points = np.random.default_rng(0).normal((x, y, 600), 40, (9, 3))
     pixels = project(points, CAMERA)
-    crop = Crop(*pixels[0], crop.side, crop.angle, crop.mirrored).aimed(CAMERA)
+    crop = Crop(*pixels[0], crop.size, crop.angle, crop.mirrored).aimed(CAMERA)
     turned, seen = points @ crop.axes.T, crop.to_crop(pixels, 65) - 32
     rays = turned[:, :2] / turned[:, 2:]
     np.testing.assert_allclose(turned[0], (0, 0, np.linalg.norm(points[0])), atol=1e-9)

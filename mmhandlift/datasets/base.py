@@ -13,7 +13,9 @@ A sample follows MMPose's habit of a leading instance axis, which is 1 for one h
 ``picture_boxes``      (M, 4)       The same for every hand that is known to be in the picture
 =====================  ===========  =============================================================
 
-With ``data_mode='bottomup'`` a sample is a whole picture instead, with ``picture_boxes`` alone.
+With ``data_mode='bottomup'`` a sample is a whole picture instead. Beside ``picture_boxes`` it has
+``picture_keypoints`` (K, 21, 2) for the hands that are labelled in full, and ``ignored_boxes``
+(L, 4) for areas that are neither such a hand nor background.
 """
 
 import os
@@ -198,6 +200,7 @@ class FileDataset(HandDataset):
             require_pictures(labels.pictures)
         # No crop can go round a hand with no joint in view.
         self._rows = np.flatnonzero(labels.visible.any(axis=1))
+        self._whole = labels.visible.all(axis=1)
         self._boxes = labels.picture_boxes or self._boxes_from_joints()
         if self.facing:
             if self.per_picture:
@@ -231,4 +234,10 @@ class FileDataset(HandDataset):
                 labels.intrinsics[row],
             )
         boxes = self._boxes[picture].astype(np.float32)
+        if self.per_picture:
+            rows = np.flatnonzero((labels.picture == picture) & self._whole)
+            keypoints = labels.keypoints_px[rows].astype(np.float32)
+            whole = joint_boxes(keypoints, labels.visible[rows])
+            others = ~(boxes[:, None] == whole).all(axis=2).any(axis=1)
+            hand = dict(picture_keypoints=keypoints, ignored_boxes=boxes[others])
         return dict(hand, img_path=labels.pictures[picture], picture_boxes=boxes)

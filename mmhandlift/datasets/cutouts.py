@@ -20,7 +20,7 @@ from mmhandlift.datasets.transforms import Sample, sample_rng
 from mmhandlift.geometry import invert
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, to_layout
-from mmhandlift.synth.faults import spoil
+from mmhandlift.synth.camera import augment_camera
 from mmhandlift.synth.vectors import log_uniform
 
 # GrabCut's time grows with the area, and at this side it takes longer than a render.
@@ -66,7 +66,7 @@ class SwapBackdrop(BaseTransform):
         backdrop = np.rot90(self._drawn[seed], rng.integers(4))
         image = _blend(hand, mask, backdrop)
         level = np.average(hand[..., 1], weights=mask + 1e-6)
-        results['img'] = spoil(rng, image, 0.65 * len(image), level)
+        results['img'] = augment_camera(rng, image, 0.65 * len(image), level)
         return results
 
 
@@ -120,7 +120,7 @@ def _cutout(sample: Sample) -> tuple[np.ndarray, Crop]:
 def _cut_out(path: str, joints: tuple[tuple[float, float], ...]) -> tuple[np.ndarray, Crop]:
     keypoints_px = np.array(joints)
     crop = Crop.around_box(joint_boxes(keypoints_px, np.ones(len(joints), bool)))
-    crop = replace(crop, side=1.3 * crop.side)
+    crop = replace(crop, size=1.3 * crop.size)
     image = crop.cut(read_picture(path), _CUT_PX)
     alpha = 255 * hand_mask(image, crop.to_crop(keypoints_px, _CUT_PX))
     return np.dstack([image, alpha.astype(np.uint8)]), crop

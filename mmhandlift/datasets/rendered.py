@@ -9,18 +9,23 @@ from mmpose.registry import DATASETS
 from mmhandlift.crop import Crop, Framing, joint_boxes
 from mmhandlift.datasets.base import HandDataset, data_path, hand_sample
 from mmhandlift.datasets.transforms import Sample, no_hand, sample_rng
-from mmhandlift.skeleton import SIDES
+from mmhandlift.skeleton import NUM_JOINTS, SIDES
 from mmhandlift.synth import Renderer
 
 _MOST_KEPT = 4096
+# A detector need not find a hand of which this share is covered.
+_MOST_HIDDEN = 0.75
 
 
 def build_renderer(config: Mapping[str, Any]) -> Renderer:
     """A `Renderer` whose folders may start with ``$MMHANDLIFT_DATA``."""
-    arguments: dict[str, Any] = {
-        key: data_path(value) if isinstance(value, str) else value for key, value in config.items()
-    }
-    return Renderer(**arguments)
+
+    def expand(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(expand, value))
+        return data_path(value) if isinstance(value, str) else value
+
+    return Renderer(**{key: expand(value) for key, value in config.items()})
 
 
 @DATASETS.register_module()
@@ -82,7 +87,16 @@ class RenderedHandDataset(HandDataset):
         if self.per_picture:
             scene = self.renderer.render_scene(seed, (self.size, self.size))
             boxes = [joint_boxes(hand.keypoints_px, hand.visible) for hand in scene.hands]
-            return dict(img=scene.image, picture_boxes=np.array(boxes, 'f4').reshape(-1, 4))
+            keypoints = [hand.keypoints_px for hand in scene.hands if hand.hidden < _MOST_HIDDEN]
+            hidden = [
+                box for box, h in zip(boxes, scene.hands, strict=True) if h.hidden >= _MOST_HIDDEN
+            ]
+            return dict(
+                img=scene.image,
+                picture_boxes=np.array(boxes, 'f4').reshape(-1, 4),
+                picture_keypoints=np.array(keypoints, 'f4').reshape(-1, NUM_JOINTS, 2),
+                ignored_boxes=np.array(hidden, 'f4').reshape(-1, 4),
+            )
         if with_picture:
             empty = np.random.default_rng([*seed, 0, 1]).random() < self.empty
             scene = self.renderer.render_crop(seed, self.size, self.framing, empty=empty)

@@ -70,7 +70,7 @@ class CropHand(BaseTransform):
         results.update(
             input_size=(self.size, self.size),
             input_center=np.array([crop.x, crop.y]),
-            input_scale=np.array([crop.side, crop.side]),
+            input_scale=np.array([crop.size, crop.size]),
         )
         if 'keypoints' in results:
             side = results['hand_side']

@@ -1,1 +1,1 @@
-"""Networks as functions of arrays: export, quantisation and the runtimes that run them."""
+"""From PyTorch networks to ONNX graphs: export and quantisation."""

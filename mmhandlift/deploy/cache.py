@@ -1,20 +1,13 @@
 """Exported graphs kept on disk, so that a second run loads neither PyTorch nor MMPose."""
 
-import gc
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mmhandlift import __version__
-from mmhandlift.deploy.network import ModelFiles
-from mmhandlift.deploy.onnx_runtime import simplify
+from mmhandlift.config import read_config
 from mmhandlift.files import cache_dir, store_in_cache
-
-if TYPE_CHECKING:
-    from mmhandlift.deploy.traced import Traced
+from mmhandlift.inference.network import ModelFiles
 
 #: How many graphs are kept. Someone who tries every checkpoint of a run would fill a disk.
 MAX_GRAPHS = 12
@@ -29,7 +22,9 @@ def cached_graph(files: ModelFiles) -> bytes:
             os.utime(path)
         return graph
 
-    graph = _build(files)
+    from mmhandlift.deploy.export import export
+
+    graph = export(files)
     store_in_cache(path, lambda partial: partial.write_bytes(graph))
     # Another process may be removing the same files.
     with suppress(OSError):
@@ -39,29 +34,9 @@ def cached_graph(files: ModelFiles) -> bytes:
     return graph
 
 
-def _build(files: ModelFiles) -> bytes:
-    # Going through a file keeps fewer copies of the weights in memory.
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, 'traced.onnx')
-        _traced(files).save(path)
-        gc.collect()  # the PyTorch network has cycles
-        return simplify(path)
-
-
-def _traced(files: ModelFiles) -> 'Traced':
-    from mmhandlift.deploy.prebuilt import prebuilt_graph
-
-    if traced := prebuilt_graph(files):
-        return traced
-    from mmhandlift.deploy.export import trace
-
-    return trace(files)
-
-
 def _key(files: ModelFiles) -> str:
     assert files.weights, 'an exported graph is run as it is'
-    digest = hashlib.sha256(f'{__version__} {files.fingerprint()}'.encode())
+    model = files.model and read_config(files.model, with_imports=False).to_dict()['model']
     with files.weights.open('rb') as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()[:32]
+        weights = hashlib.file_digest(file, 'sha256').hexdigest()
+    return hashlib.sha256(f'{__version__} {files.kind} {model} {weights}'.encode()).hexdigest()[:32]

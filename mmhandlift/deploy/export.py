@@ -1,51 +1,90 @@
 """A PyTorch network as one ONNX graph, decoding included."""
 
-import io
+import tempfile
 import warnings
+from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 
-from mmhandlift.deploy.network import FINDER_STRIDE, INPUTS, OUTPUTS, ModelFiles
 from mmhandlift.deploy.pytorch import Graph
-from mmhandlift.deploy.traced import Traced
 from mmhandlift.errors import InputError
+from mmhandlift.inference.detector import DETECTOR_STRIDE
+from mmhandlift.inference.network import ModelFiles
+from mmhandlift.inference.onnx_runtime import load_runtime, session_options
 
 _OPSET = 17
+_INPUTS = {'pose': 'crops', 'finder': 'images'}
 
 
-def trace(files: ModelFiles) -> Traced:
-    """Trace a config with its weights. The batch is free, and so are a finder's height and width.
+def export(files: ModelFiles) -> bytes:
+    """Trace a network. The batch is free, and so are a detector's height and width.
 
     The graph's metadata holds its `kind`, `input_size` and `CROP_FLAGS`, so it needs no config.
     """
-    graph, kind = Graph(files), files.kind
-    free = {name: {0: 'batch'} for name in (INPUTS[kind], *OUTPUTS[kind])}
-    if kind == 'finder':
-        free[INPUTS[kind]] |= {1: 'height', 2: 'width'}
-    side = graph.input_size if kind == 'pose' else 4 * FINDER_STRIDE
-    traced = io.BytesIO()
-    try:
-        with warnings.catch_warnings(), torch.no_grad():
-            # The tracer warns of every check of a shape. It is deprecated, but its successor needs
-            # another package and a compiler's start-up, and a first call waits for this.
-            warnings.simplefilter('ignore')
-            torch.onnx.export(
-                graph,
-                (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
-                traced,  # type: ignore[arg-type]
-                input_names=[INPUTS[kind]],
-                output_names=list(OUTPUTS[kind]),
-                dynamic_axes=free,
-                opset_version=_OPSET,
-                export_params=False,
-                do_constant_folding=False,
-                dynamo=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{files.model}: {cause}. It can still run with runtime='torch'") from None
-    model = onnx.load_from_string(traced.getvalue())
-    facts = {'kind': kind, 'input_size': graph.input_size, **graph.flags}
+    graph = Graph(files)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, 'traced.onnx')
+        try:
+            _trace(graph, path)
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{files.name}: {cause}. It can run with runtime='torch'") from None
+        model = _simplify(path)
+    facts = {'kind': files.kind, 'input_size': graph.input_size, **graph.flags}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
-    return Traced(model, {name: t.numpy() for name, t in graph.network.state_dict().items()})
+    return model.SerializeToString()
+
+
+def halve_exact_weights(graph: bytes) -> bytes:
+    """Store in 16 bits each weight that loses nothing by it. A runtime widens it as it loads."""
+    model = onnx.load_from_string(graph)
+    for tensor in model.graph.initializer:
+        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
+        if (
+            values.dtype == np.float32
+            and values.size > 1000
+            and (values.astype('f2') == values).all()
+        ):
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype('f2'), f'{name}.half'))
+            cast = onnx.helper.make_node('Cast', [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, cast)
+    return model.SerializeToString()
+
+
+@torch.no_grad()
+def _trace(graph: Graph, path: Path) -> None:
+    edge = graph.input_size if graph.kind == 'pose' else 4 * DETECTOR_STRIDE
+    example, name = torch.zeros(1, edge, edge, 3, dtype=torch.uint8), _INPUTS[graph.kind]
+    outputs = graph(example)._fields
+    free = {each: {0: 'batch'} for each in (name, *outputs)}
+    if graph.kind == 'finder':
+        free[name] |= {1: 'height', 2: 'width'}
+    with warnings.catch_warnings(action='ignore'):
+        # The tracer warns of every check of a shape. It is deprecated, but its successor needs
+        # another package and a compiler's start-up, and a first call waits for this.
+        torch.onnx.export(
+            graph,
+            (example,),
+            str(path),
+            input_names=[name],
+            output_names=list(outputs),
+            dynamic_axes=free,
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+
+
+def _simplify(path: Path) -> onnx.ModelProto:
+    """Fold the constants of a saved graph and drop idle nodes, keeping to standard operators."""
+    runtime, options = load_runtime(), session_options()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(path.with_suffix('.simple.onnx'))
+    runtime.InferenceSession(path, options, ['CPUExecutionProvider'])
+    simple = onnx.load(options.optimized_model_filepath)
+    # The runtime lists every operator set that it knows, which other tools would refuse.
+    standard = [each for each in simple.opset_import if not each.domain]
+    del simple.opset_import[:]
+    simple.opset_import.extend(standard)
+    return simple

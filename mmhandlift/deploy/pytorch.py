@@ -1,35 +1,49 @@
-"""Networks in PyTorch: the reference for every other runtime, and the one for GPUs."""
+"""Networks in PyTorch, which is the reference for every other runtime."""
+
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from mmhandlift.deploy.network import CROP_FLAGS, METHODS, OUTPUTS, ModelFiles, Network
 from mmhandlift.errors import InputError
+from mmhandlift.files import config_path, graph_path, weights_path
+from mmhandlift.inference.network import CROP_FLAGS, ModelFiles, Network
+from mmhandlift.models.loading import load_network
+from mmhandlift.models.weights import read_checkpoint
+
+# The method of a PyTorch network that each kind runs.
+_METHODS = {'pose': 'estimate', 'finder': 'find'}
+
+
+def config_and_weights(files: ModelFiles) -> tuple[Path, Path]:
+    """Weights that come alone are those of the bundled config or of the one from ImageNet."""
+    if files.model == graph_path(files.kind):
+        return config_path(f'bundled_{files.kind}'), weights_path(f'bundled_{files.kind}')
+    if files.weights is None:
+        raise InputError(f'{files.model}: this needs a config and weights, not an exported graph')
+    if files.model:
+        return files.model, files.weights
+    names = read_checkpoint(str(files.weights))['state_dict']
+    start = 'imagenet' if any(name.startswith('backbone.body.') for name in names) else 'bundled'
+    return config_path(f'{start}_{files.kind}'), files.weights
 
 
 class Graph(torch.nn.Module):
-    """A network as one function, from uint8 pictures to the tensors named in `OUTPUTS`."""
+    """A network as one function, from uint8 pictures to a named tuple of tensors."""
 
     def __init__(self, files: ModelFiles, device: str = 'cpu') -> None:
-        from mmhandlift.models.loading import load_network
-
         super().__init__()
-        if files.weights is None:
-            raise InputError(
-                f'{files.model}: this needs a config and weights, not an exported graph'
-            )
         self.kind = files.kind
-        network = load_network(files.model, files.weights, device)
+        network = load_network(*config_and_weights(files), device)
         self.network = network
-        if not hasattr(network, METHODS[self.kind]):
-            raise InputError(f'{files.model}: not the config of a {self.kind} network')
+        if not hasattr(network, _METHODS[self.kind]):
+            raise InputError(f'{files.name}: not the config of a {self.kind} network')
         self.input_size = int(network.input_size)
         self.flags = {name: bool(getattr(network, name, False)) for name in CROP_FLAGS}
         self.eval()
 
     def forward(self, images: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        outputs = getattr(self.network, METHODS[self.kind])(images)
-        return tuple(getattr(outputs, name) for name in OUTPUTS[self.kind])
+        return getattr(self.network, _METHODS[self.kind])(images)
 
 
 def open_pytorch(files: ModelFiles, device: str) -> Network:

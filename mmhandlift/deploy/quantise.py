@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-import mmhandlift.deploy.onnx_runtime  # noqa: F401  (turns telemetry off before the runtime loads)
+from mmhandlift.inference.onnx_runtime import load_runtime
 
 
 def quantise(graph: bytes, examples: Sequence[np.ndarray]) -> bytes:
     """Quantise an exported graph, calibrated on ``(H, W, 3)`` inputs such as it will see."""
+    load_runtime()
     from onnxruntime import quantization
 
     model = onnx.load_from_string(graph)

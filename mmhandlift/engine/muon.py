@@ -1,6 +1,6 @@
-"""Muon (Jordan et al., 2024), for a whole network and in single precision.
+"""Muon (Jordan et al., 2024), for a whole network and on any CPU.
 
-PyTorch's takes no convolutions, and both it and timm's work in bfloat16, which many CPUs lack.
+PyTorch's takes no convolutions, and both it and timm's always use bfloat16, which many CPUs lack.
 """
 
 from collections.abc import Iterable
@@ -21,10 +21,18 @@ _LEAST_SIDE = 32
 
 @OPTIMIZERS.register_module(name='MuonAdamW')
 class MuonAdamW(torch.optim.AdamW):
-    """Moves each weight matrix along its orthogonalised momentum, and the rest as AdamW does."""
+    """Moves each weight matrix along its orthogonalised momentum, and the rest as AdamW does.
 
-    def __init__(self, params: Iterable[Any], **kwargs: Any) -> None:
-        super().__init__(params, foreach=True, **kwargs)
+    Args:
+        full_rate_rms: A matrix whose root mean square is under this moves more slowly in
+            proportion. It suits networks without batch norm, whose layers differ tenfold in scale.
+        **kwargs: As for AdamW.
+    """
+
+    def __init__(self, params: Iterable[Any], full_rate_rms: float = 0.0, **kwargs: Any) -> None:
+        kwargs.setdefault('foreach', not kwargs.get('fused'))
+        super().__init__(params, **kwargs)
+        self.full_rate_rms = full_rate_rms
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -38,6 +46,10 @@ class MuonAdamW(torch.optim.AdamW):
                 momentum = state['momentum'].lerp_(weight.grad, 1 - _MOMENTUM)
                 update = orthogonalise(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
                 rate = group['lr'] * _UPDATE_RMS * max(update.shape) ** 0.5
+                if self.full_rate_rms:
+                    rate *= min(
+                        max(float(weight.square().mean()) ** 0.5 / self.full_rate_rms, 0.1), 1
+                    )
                 weight.mul_(1 - group['lr'] * group['weight_decay'])
                 weight.sub_(update.reshape(weight.shape), alpha=rate)
                 weight.grad = None  # which is how AdamW knows to pass it over
@@ -50,11 +62,13 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         return orthogonalise(matrix.T).T
     linear, cubic, quintic = _QUINTIC
     matrix = matrix / matrix.norm().clamp(min=1e-12)
+    if matrix.is_cpu and torch.cpu._is_avx512_bf16_supported():
+        matrix = matrix.bfloat16()
     for _ in range(_ITERATIONS):
         gram = matrix @ matrix.T
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         matrix = torch.addmm(matrix, factor, matrix, beta=linear)
-    return matrix
+    return matrix.float()
 
 
 def _is_matrix(weight: Tensor) -> bool:

@@ -15,7 +15,7 @@ class HandRunner(Runner):
     """Nothing in a checkpoint is run, and one that cannot be used is named with the cause."""
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> 'HandRunner':
+    def from_cfg(cls, cfg: Config) -> HandRunner:
         start_cpu_processes(cfg)
         return super().from_cfg(cfg)
 

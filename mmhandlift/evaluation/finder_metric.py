@@ -28,12 +28,18 @@ class FinderMetric(BaseMetric):
         for sample in data_samples:
             true, found = sample['gt_instances']['bboxes'], sample['pred_instances']
             overlaps = box_iou(torch.tensor(found['bboxes']), torch.tensor(true)).numpy()
-            right = np.zeros(len(overlaps), bool)
-            for index, row in enumerate(overlaps):
-                if row.max(initial=0) >= 0.5:
-                    right[index] = True
-                    overlaps[:, row.argmax()] = 0
+            right = self.match(overlaps)
             self.results.append((sample['dataset_name'], found['bbox_scores'], right, len(true)))
+
+    @staticmethod
+    def match(overlaps: np.ndarray) -> np.ndarray:
+        """Which guesses are right, from their (guesses, hands) overlaps, surest first."""
+        right = np.zeros(len(overlaps), bool)
+        for index, row in enumerate(overlaps):
+            if row.max(initial=0) >= 0.5:
+                right[index] = True
+                overlaps[:, row.argmax()] = 0
+        return right
 
     def compute_metrics(self, results: list[tuple[Any, ...]]) -> dict[str, float]:
         datasets = defaultdict(list)

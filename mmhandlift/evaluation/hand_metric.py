@@ -54,7 +54,7 @@ class Scored:
     predicted: Arrays
 
     @classmethod
-    def by_source(cls, results: Sequence[tuple[str, Arrays, Arrays]]) -> dict[str, 'Scored']:
+    def by_source(cls, results: Sequence[tuple[str, Arrays, Arrays]]) -> dict[str, Scored]:
         """Gather what a `HandMetric` has processed."""
         sources = defaultdict(list)
         for name, *pair in results:

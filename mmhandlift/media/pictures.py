@@ -99,7 +99,7 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield picture
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise InputError(f'{path}: larger than the limit of {MAX_PIXELS:,} pixels') from None
     except UnidentifiedImageError:
         raise InputError(f'{path}: damaged, or not one of {", ".join(_FORMATS)}') from None

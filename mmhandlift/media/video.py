@@ -49,7 +49,7 @@ class Clip:
         live: Whether frames arrive in real time, so that reading ahead would only add lag.
     """
 
-    frames: Generator[tuple[float, np.ndarray], None, None]
+    frames: Generator[tuple[float, np.ndarray]]
     fps: float
     length: int = 0
     live: bool = False
@@ -103,9 +103,7 @@ def _decode(
         raise InputError(f'{path}: cut short after {count} frames, of {length_s:.1f} s')
 
 
-def _upright(
-    frames: Iterator[av.VideoFrame], fps: float
-) -> Generator[tuple[float, np.ndarray], None, None]:
+def _upright(frames: Iterator[av.VideoFrame], fps: float) -> Generator[tuple[float, np.ndarray]]:
     turns = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
     # One converter for the clip: a frame's own would be set up again each time.
     converter = av.video.reformatter.VideoReformatter()
@@ -126,7 +124,7 @@ def open_webcam(index: int) -> Iterator[Clip]:
     """Open a camera. Its frames are stamped as they arrive."""
     camera = cv2.VideoCapture(index)
 
-    def frames() -> Generator[tuple[float, np.ndarray], None, None]:
+    def frames() -> Generator[tuple[float, np.ndarray]]:
         start_s = None
         for count in itertools.count():
             arrived, image = camera.read()
@@ -168,7 +166,7 @@ class VideoWriter:
 
     @classmethod
     @contextmanager
-    def open(cls, path: Path, fps: float) -> Iterator['VideoWriter']:
+    def open(cls, path: Path, fps: float) -> Iterator[VideoWriter]:
         """Write a video that appears at `path` once the block succeeds."""
         with (
             atomic_path(path) as partial,

@@ -51,7 +51,7 @@ class Limb:
     @classmethod
     def posed(
         cls, skeleton: rig.Skeleton, side: int, angles_deg: np.ndarray, held: np.ndarray
-    ) -> 'Limb':
+    ) -> Limb:
         """Pose a side. `held` is as `poses.sample_hand` gives it."""
         limb = cls(
             side,
@@ -96,7 +96,7 @@ class Figure:
     shift_mm: np.ndarray = field(default_factory=lambda: np.zeros(3))
 
     @classmethod
-    def anyone(cls, rng: np.random.Generator) -> 'Figure':
+    def anyone(cls, rng: np.random.Generator) -> Figure:
         """Draw a build, as yet without limbs."""
         shape = sample_shape(rng)
         return cls(shape, load_model().skeleton(shape))
@@ -118,10 +118,10 @@ class Figure:
                 yield limb
             hanging = hanging and rng.random() < 0.85
 
-    def with_limb(self, limb: Limb) -> 'Figure':
+    def with_limb(self, limb: Limb) -> Figure:
         return replace(self, limbs=(*self.limbs, limb))
 
-    def moved(self, rotation: np.ndarray, shift_mm: np.ndarray | float = 0.0) -> 'Figure':
+    def moved(self, rotation: np.ndarray, shift_mm: np.ndarray | float = 0.0) -> Figure:
         """The same figure, turned about the camera and then shifted."""
         shift_mm = rotation @ self.shift_mm + shift_mm
         return Figure(self.shape, self.skeleton, self.limbs, rotation @ self.rotation, shift_mm)

@@ -4,7 +4,7 @@ Files are listed at once, so a wrong folder fails early, and are read on first u
 read is kept by the process and not by the library, which therefore pickles as a few paths.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from mmhandlift.errors import InputError
 from mmhandlift.synth.poses import read_captured
 
-Folder = str | Path | None
+Folder = str | Path | Sequence[str | Path] | None
 _PICTURES = ('.jpg', '.jpeg', '.png', '.webp', '.bmp')
 # MakeHuman keeps normal and specular maps beside its skins.
 _NOT_SKINS = ('_nrm', '_normal', '_spec', '_specular')
@@ -35,7 +35,7 @@ class Library:
     @classmethod
     def from_folders(
         cls, skins: Folder, backgrounds: Folder, light_probes: Folder, poses: Folder
-    ) -> 'Library':
+    ) -> Library:
         """List each folder and those inside it."""
         captured = tuple(
             p for file in _list('poses', poses, ('.json',)) for p in read_captured(file)
@@ -96,6 +96,8 @@ def _list(
 ) -> tuple[Path, ...]:
     if folder is None:
         return ()
+    if not isinstance(folder, str | Path):
+        return tuple(file for each in folder for file in _list(kind, each, suffixes, wanted))
     root = Path(folder).expanduser().resolve()
     if not root.is_dir():
         raise InputError(f'The {kind} folder {folder} does not exist')

@@ -21,6 +21,7 @@ _HAIR_COLOURS = (
     (0.42, 0.6, 0.72),
     (0.6,) * 3,
 )
+_GLOVED = 0.05
 _RED_POLISH = np.array([0.15, 0.1, 0.7])
 
 
@@ -65,6 +66,9 @@ def sample_outfit(rng: np.random.Generator, skins: Sequence[Path]) -> Outfit:
         'head': (-18 + 28 * e, 3 + 20 * volume, phase),
         'eye': (0, 0, 0),
     }
+    if rng.random() < _GLOVED:
+        # A glove is a tight sleeve whose hem lies past the fingertips.
+        cuts['arm'], cloths['arm'] = (-400, 0.5 + 1.5 * slack, phase), _cloth(rng, 20, 60)
     # Even light and a camera's denoising leave many a hand with next to no detail.
     smooth = rng.random() < 0.25
     texture, skin, tone = _skin(rng, pick(rng, skins) if skins and not smooth else None)

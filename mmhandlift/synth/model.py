@@ -77,7 +77,7 @@ class Surface:
     face_zones: np.ndarray
     face_hand: np.ndarray
 
-    def part(self, keep: np.ndarray) -> 'Surface':
+    def part(self, keep: np.ndarray) -> Surface:
         """The mesh among the vertices that a ``(V,)`` mask keeps."""
         whole = keep[self.faces].all(axis=1)
         per_vertex = ('vertices', 'normals', 'bones', 'weights', 'zones', 'inset_mm', 'hand')

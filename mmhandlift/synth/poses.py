@@ -234,7 +234,7 @@ def _free(rng: np.random.Generator) -> Intent:
 
 
 def _pinch(rng: np.random.Generator) -> Intent:
-    finger = pick(rng, (0, 0, 0, 0, 0, 1, 1, 2, 3))
+    finger = pick(rng, (0, 0, 0, 1, 1, 2, 2, 3, 3))
     others = pick(rng, ('||||', '||||', '((((', 'oooo' if finger == 0 else '||||', None))
     pinching = np.array([62, 22, 10]) + rng.random() * np.array([-24, 42, 32])
     fingers = _fingers(rng, others) if others else pinching + rng.normal(0, 4, (4, 3))
@@ -260,8 +260,8 @@ _FAMILIES = (
     *[_relaxed] * 6,
     *[_open] * 3,
     *[_free] * 2,
-    *[_pinch] * 3,
-    *[_grasp] * 2,
+    *[_pinch] * 5,
+    *[_grasp] * 3,
 )
 _START_DEG = np.array(
     [35, 58, 0, 0, 0, *(a for s in (10, 0, -8, -16) for a in (0, s, 0, 0))], float

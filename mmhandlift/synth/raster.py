@@ -27,7 +27,7 @@ class Samples(NamedTuple):
     silhouettes: np.ndarray
 
     @classmethod
-    def empty(cls, width: int, height: int) -> 'Samples':
+    def empty(cls, width: int, height: int) -> Samples:
         shape = height, width
         return cls(
             np.zeros(shape, np.float32), np.full(shape, -1, np.int32), np.zeros(shape, np.uint16)

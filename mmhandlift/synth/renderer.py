@@ -13,8 +13,8 @@ from mmhandlift.geometry import camera_matrix
 from mmhandlift.skeleton import PALM, SIDES
 from mmhandlift.synth import poses as pose_sampler
 from mmhandlift.synth import rig, staging
+from mmhandlift.synth.camera import augment_camera
 from mmhandlift.synth.drawing import MAX_HANDS, draw, without_unseen
-from mmhandlift.synth.faults import spoil
 from mmhandlift.synth.figure import Figure, Limb
 from mmhandlift.synth.library import Folder, Library
 from mmhandlift.synth.model import load_model
@@ -40,7 +40,7 @@ class Renderer:
         occluders: Whether other hands and objects may cover a hand.
         faults: Whether to add blur, noise, poor exposure and compression.
 
-    Whatever has no folder is made procedurally.
+    Each folder may be a list of folders. Whatever has no folder is made procedurally.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Renderer:
             scene = draw(rng, self.library, stage)
             if num_hands in (None, len(scene.hands)):
                 spans = [np.ptp(hand.keypoints_px, axis=0).max() for hand in scene.hands]
-                return self._spoil(rng, scene, min([*spans, min(size) / 3]))
+                return self._augment(rng, scene, min([*spans, min(size) / 3]))
 
     def sample_pose(self, seed: Seed) -> np.ndarray:
         """Draw the angles of a `Placement`. A blend of two poses moves smoothly between them."""
@@ -149,18 +149,18 @@ class Renderer:
         figures = [_place(Figure.anyone(builds), hand) for hand in hands]
         stage = staging.Stage(size, intrinsics, np.eye(3), figures)
         # Exposing for the hands would make a clip flicker.
-        return self._spoil(faults, draw(looks, self.library, stage), min(size) / 6, metered=False)
+        return self._augment(faults, draw(looks, self.library, stage), min(size) / 6, metered=False)
 
-    def _spoil(
+    def _augment(
         self, rng: np.random.Generator, scene: Scene, hand_px: float, metered: bool = True
     ) -> Scene:
         if not self.faults:
             return scene
         level = cv2.mean(scene.image, scene.mask)[1] if metered and scene.hands else 100
-        return replace(scene, image=spoil(rng, scene.image, hand_px, level))
+        return replace(scene, image=augment_camera(rng, scene.image, hand_px, level))
 
     def _finish_crop(self, rng: np.random.Generator, scene: Scene) -> Scene:
-        scene = self._spoil(rng, scene, 0.65 * len(scene.image))
+        scene = self._augment(rng, scene, 0.65 * len(scene.image))
         if self.occluders and rng.random() < 0.12:
             _blacken_edge(rng, scene)
             return without_unseen(scene)

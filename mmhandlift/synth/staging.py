@@ -23,6 +23,9 @@ _CAMERA = np.zeros((1, 7))
 _ALL_JOINTS = np.ones(NUM_JOINTS, bool)
 # About the longer side of the box round a hand in an average pose.
 _HAND_MM = 120.0
+_MIDDLE_FINGER = [POINT[f'middle_{joint}'] for joint in range(3)]
+# How far interlaced fingers may sink into each other, which stands for flesh giving way.
+_SQUEEZE_MM = 13.0
 
 
 @dataclass
@@ -83,8 +86,8 @@ def stage_subject(
     # Only the ratio of the crop to the focal length matters, so any long one will do.
     keypoints_px = project(figure.joints_cam_mm(figure.limbs[0]), camera_matrix(1e4, 1e4, 0, 0))
     crop = framing(keypoints_px, _ALL_JOINTS, rng)
-    crop = Crop(crop.x, crop.y, crop.side, crop.angle)
-    focal = 1e4 * size / crop.side
+    crop = Crop(crop.x, crop.y, crop.size, crop.angle)
+    focal = 1e4 * size / crop.size
     intrinsics = camera_matrix(focal, focal, *crop.to_crop(np.zeros(2), size))
     figure = figure.moved(crop.axes)
     return Stage((size, size), intrinsics, _room_of(figure), [figure])
@@ -109,8 +112,8 @@ def complete_crop(
         _add_clutter(rng, stage, centre[2] + rng.uniform(250, 600), 0.6)
     if not occluders:
         return
-    if rng.random() < 0.13:
-        stage.figures += filter(stage.admits, _touching(rng, captured, subject))
+    if rng.random() < 0.22:
+        stage.figures += filter(stage.admits, _other_hand(rng, captured, subject))
     if rng.random() < 0.07:
         _add_clutter(rng, stage, centre[2] - rng.uniform(110, 160), 0.4)
     add_belongings(rng, stage)
@@ -152,8 +155,9 @@ def stage_scene(
         if not (hand_px > min(size) / 5 and _leaves_view(stage, figure)):
             figure = _with_body(rng, captured, figure)
         added = [figure]
-        if occluders and hands > 1 and rng.random() < 0.25:
-            added += [arm for arm in _touching(rng, captured, figure) if _leaves_view(stage, arm)]
+        if occluders and hands > 1 and rng.random() < 0.4:
+            others = _other_hand(rng, captured, figure)
+            added += [arm for arm in others if _leaves_view(stage, arm)]
         count = sum(len(stage.in_view(each)) for each in added)
         if count <= hands and _has_room(stage, figure):
             if not stage.figures:
@@ -220,6 +224,30 @@ def _room_of(figure: Figure) -> np.ndarray:
     return figure.rotation * (1, -1, -1)
 
 
+def _other_hand(rng: np.random.Generator, captured: Captured, subject: Figure) -> list[Figure]:
+    """The subject's other arm with its hand against the first, if it leaves that one in sight."""
+    arms = (_interlaced if rng.random() < 0.3 else _touching)(rng, captured, subject)
+    sight = np.array([[0, 0, 0, *subject.to_camera(subject.limbs[0].centre), 10]])
+    return [arm for arm in arms if gap(sight, arm.body_capsules()) > 0]
+
+
+def _interlaced(rng: np.random.Generator, captured: Captured, subject: Figure) -> list[Figure]:
+    """The subject's other arm, palm to palm, with its fingers between the subject's."""
+    own = subject.limbs[0]
+    fixed = subject.hand_capsules(own)
+    for _ in range(8):
+        other = Figure(subject.shape, subject.skeleton)
+        limb = next(other.limb_choices(rng, 1 - own.side, captured))
+        facing = turn(np.array([-rng.uniform(0.7, 2), 0, 0])) * (-1, 1, -1)
+        rotation = subject.rotation @ own.hand_axes @ facing @ limb.hand_axes.T
+        here, there = (each.points[_MIDDLE_FINGER].mean(axis=0) for each in (own, limb))
+        crossing = subject.to_camera(here + own.hand_axes[:, 0] * pick(rng, (-11, 11)))
+        other = other.with_limb(limb).moved(rotation, crossing - rotation @ there)
+        if gap(fixed, other.hand_capsules(limb)) > -_SQUEEZE_MM:
+            return [other]
+    return []
+
+
 def _touching(rng: np.random.Generator, captured: Captured, subject: Figure) -> list[Figure]:
     """The subject's other arm, brought in from one side until it touches or nearly does."""
     own = subject.limbs[0]
@@ -239,8 +267,7 @@ def _touching(rng: np.random.Generator, captured: Captured, subject: Figure) -> 
         if clearance < -1:
             return []
         other = other.moved(np.eye(3), -approach * max(clearance - wanted_mm, 0))
-    sight = np.array([[0, 0, 0, *subject.to_camera(own.centre), 10]])
-    return [other] if gap(sight, other.body_capsules()) > 0 else []
+    return [other]
 
 
 def _leaves_view(stage: Stage, arm: Figure) -> bool:

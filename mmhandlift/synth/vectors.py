@@ -5,7 +5,7 @@ Numba's cache does not notice a change here from another file: delete `__pycache
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numba
@@ -16,17 +16,15 @@ Vec = tuple[float, float, float]
 #: x, y, z, w.
 Quat = tuple[float, float, float, float]
 Index = int | np.integer
-_Function = TypeVar('_Function', bound=Callable[..., Any])
-_Item = TypeVar('_Item')
 _OPTIONS: dict[str, Any] = {'cache': True, 'nogil': True, 'fastmath': True, 'error_model': 'numpy'}
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: F) -> F:
     """Compile a function on first use, and keep the result on disk."""
     return numba.njit(**_OPTIONS)(function)
 
 
-def lean_kernel(function: _Function) -> _Function:
+def lean_kernel[Function: Callable[..., Any]](function: F) -> F:
     """As `kernel`, for a function that allocates nothing. It is merged into its callers.
 
     Numba counts references with atomic operations, which would double the cost of a pixel.
@@ -141,6 +139,6 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return low * (high / low) ** rng.random()
 
 
-def pick(rng: np.random.Generator, items: Sequence[_Item]) -> _Item:
+def pick[Item](rng: np.random.Generator, items: Sequence[T]) -> T:
     """One item. `Generator.choice` takes twenty times as long."""
     return items[int(rng.random() * len(items))]

@@ -33,7 +33,7 @@ def test_a_mask_is_found_for_joints_that_fill_the_crop_or_miss_it():
 def test_the_backdrop_goes_and_the_hand_stays_unless_the_source_is_skipped(
     tmp_path, monkeypatch, name, swapped
 ):
-    monkeypatch.setattr('mmhandlift.datasets.cutouts.spoil', lambda rng, image, *_: image)
+    monkeypatch.setattr('mmhandlift.datasets.cutouts.augment_camera', lambda rng, image, *_: image)
     monkeypatch.setattr('mmhandlift.datasets.cutouts._tanned', lambda image, _: image.astype('f4'))
     image, keypoints, is_hand = on_green(0)
     write_picture(path := tmp_path / 'hand.png', image)

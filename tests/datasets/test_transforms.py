@@ -32,7 +32,7 @@ def test_picture_2d_3d_and_side_stay_consistent(seed, side):
     assert out['img'][y, x].tolist() == [255, 240, 200]  # the last dot drawn
 
     # Seen by a camera that was turned and mirrored along, the 3D joints land on the 2D ones.
-    seen = joints[:, :2] / joints[:, 2:] * 290 * 256 / out['crop'].side
+    seen = joints[:, :2] / joints[:, 2:] * 290 * 256 / out['crop'].size
     np.testing.assert_allclose(seen - seen[0], keypoints - keypoints[0], atol=0.01)
 
     # It is still the same hand shape, which holds only if mirroring swapped the side.
@@ -57,7 +57,7 @@ def test_a_miss_has_no_labels_and_at_most_a_small_part_of_a_hand_in_its_middle(s
     assert out['has_hand'] == [0]
     assert out['crop_side'] == [-1]
     if out['img'][18:42, 18:42].max() > 40:
-        assert out['crop'].side < 0.5 * np.ptp(sample['keypoints'][0], axis=0).max()
+        assert out['crop'].size < 0.5 * np.ptp(sample['keypoints'][0], axis=0).max()
 
 
 @given(seeds)

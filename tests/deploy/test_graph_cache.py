@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mmhandlift.deploy import cache
-from mmhandlift.deploy.network import ModelFiles
+from mmhandlift.inference.network import ModelFiles
 
 
 @pytest.fixture

@@ -3,11 +3,11 @@ import onnx
 import pytest
 
 from mmhandlift.deploy.cache import cached_graph
-from mmhandlift.deploy.network import OUTPUTS, ModelFiles
-from mmhandlift.deploy.onnx_runtime import open_graph
 from mmhandlift.deploy.quantise import quantise
-from mmhandlift.deploy.runtimes import open_network
 from mmhandlift.errors import InputError
+from mmhandlift.inference.network import OUTPUTS, ModelFiles
+from mmhandlift.inference.onnx_runtime import open_graph
+from mmhandlift.inference.runtimes import open_network
 
 
 def pictures(count, height, width):

@@ -62,7 +62,7 @@ def test_joints_lie_inside_the_drawn_hand():
 
 def test_the_picture_is_the_papers_crop():
     crop = Crop.around_joints(RENDERER.render_crop(0, 64).hands[0].keypoints_px)
-    assert (crop.x, crop.y, crop.side) == pytest.approx((31.5, 31.5, 64))
+    assert (crop.x, crop.y, crop.size) == pytest.approx((31.5, 31.5, 64))
     upright = RENDERER.render_crop(0, 64, Framing(upright=True)).hands[0].keypoints_px
     assert upright[PALM, 0] == pytest.approx(31.5)
     assert upright[PALM, 1] > upright[MIDDLE_MCP, 1]

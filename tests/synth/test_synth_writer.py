@@ -60,5 +60,5 @@ def test_bad_arguments_write_nothing(tmp_path, arguments):
 
 
 def test_the_command_imports_nothing_heavy():
-    code = 'import sys, mmhandlift.synth.command; assert "numpy" not in sys.modules'
+    code = 'import sys, mmhandlift.cli.synth; assert "numpy" not in sys.modules'
     subprocess.run([sys.executable, '-c', code], check=True)

@@ -1,1 +1,0 @@
-"""`HandInferencer`, and the steps between a picture and its results."""

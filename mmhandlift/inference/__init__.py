@@ -1,0 +1,1 @@
+"""Arrays in and hands out. Nothing here reads a picture or writes a result."""
