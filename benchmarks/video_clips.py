@@ -26,7 +26,7 @@ def _film(seed: int, sides: Sequence[str], paths_mm: np.ndarray) -> list[Scene]:
     tilts = Rotation.from_rotvec(rng.normal(0, 0.2, (len(sides), 3))).as_matrix()
     return [
         _renderer().render_hands(
-            list(map(Placement, poses, sides, places, tilts, strict=False)), seed, SIZE
+            list(map(Placement, poses, sides, places, tilts, strict=True)), seed, SIZE
         )
         for places in paths_mm
     ]

@@ -19,12 +19,12 @@ Index = int | np.integer
 _OPTIONS: dict[str, Any] = {'cache': True, 'nogil': True, 'fastmath': True, 'error_model': 'numpy'}
 
 
-def kernel[Function: Callable[..., Any]](function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function on first use, and keep the result on disk."""
     return numba.njit(**_OPTIONS)(function)
 
 
-def lean_kernel[Function: Callable[..., Any]](function: F) -> F:
+def lean_kernel[F: Callable[..., Any]](function: F) -> F:
     """As `kernel`, for a function that allocates nothing. It is merged into its callers.
 
     Numba counts references with atomic operations, which would double the cost of a pixel.
@@ -139,6 +139,6 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return low * (high / low) ** rng.random()
 
 
-def pick[Item](rng: np.random.Generator, items: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, items: Sequence[T]) -> T:
     """One item. `Generator.choice` takes twenty times as long."""
     return items[int(rng.random() * len(items))]
