@@ -66,5 +66,5 @@ def _draw_cell(
     pen.lines(panel, project(shadow)[np.array(BONES)], _SHADOW, width)
     points = project(joints)
     pen.polygon(panel, points[_PALM_OUTLINE], _PALM)
-    pen.skeleton(panel, points, joints @ _VIEW[2], np.ones(NUM_JOINTS, bool), width)
+    pen.skeleton(panel, points, joints @ _VIEW[2], np.ones(NUM_JOINTS, bool), width, width)
     pen.label(panel, hand, centre_px - side_px * np.array([0.46, 0.38]), max(side_px / 30, 8))

@@ -36,7 +36,12 @@ def polygon(canvas: np.ndarray, corners_px: np.ndarray, colour: Colour) -> None:
 
 
 def skeleton(
-    canvas: np.ndarray, points_px: np.ndarray, depth: np.ndarray, shown: np.ndarray, width: float
+    canvas: np.ndarray,
+    points_px: np.ndarray,
+    depth: np.ndarray,
+    shown: np.ndarray,
+    width: float,
+    radius: float,
 ) -> None:
     """Draw 21 joints and their bones, outlined and from far to near so that overlaps read right."""
     points = _fixed(points_px).tolist()
@@ -45,8 +50,8 @@ def skeleton(
     outer = inner + max(round(0.6 * width), 1)
 
     def dot(joint: int) -> None:
-        for colour, radius in ((INK, 1.3 * width), (colours[joint], width)):
-            fixed_radius = round(radius * 2**_SHIFT)
+        for colour, size in ((INK, 1.3 * radius), (colours[joint], radius)):
+            fixed_radius = round(size * 2**_SHIFT)
             cv2.circle(canvas, points[joint], fixed_radius, colour, -1, cv2.LINE_AA, _SHIFT)
 
     for parent, child in sorted(BONES, key=lambda bone: -depth[bone[0]] - depth[bone[1]]):
