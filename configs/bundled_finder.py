@@ -1,19 +1,20 @@
-# The bundled hand detector: MediaPipe's palm network with a lighter stem, under our head.
+# The bundled hand detector: MediaPipe's palm network under our head.
 _base_ = ['_base_/runtime.py', '_base_/bundled.py']
 
 data_mode = 'bottomup'
 train_size = 192
-_palms = f'{_base_.mediapipe}/palms.safetensors'
 
 model = dict(
     type='HandDetector',
-    input_size=224,
-    teacher=_palms,
-    data_preprocessor=dict(type='CropPreprocessor', equalise=True),
+    input_size=200,
     backbone=dict(
         type='MediaPipePalmBackbone',
-        light_stem=(16, 40, 96),
-        init_cfg=dict(type='Pretrained', checkpoint=_palms, prefix='backbone.'),
+        init_cfg=dict(
+            type='Pretrained',
+            checkpoint=f'{_base_.mediapipe}/palms.safetensors',
+            prefix='backbone.',
+        ),
+        frozen=['stem'],
     ),
     head=dict(type='RegionHead', in_channels=(128, 256)),
 )
@@ -22,30 +23,16 @@ optim_wrapper = dict(
     optimizer=dict(
         type='MuonAdamW', lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.01, full_rate_rms=0.06
     ),
-    paramwise_cfg=dict(
-        custom_keys={'backbone': dict(lr_mult=0.3), 'backbone.light_stem': dict(lr_mult=0.7)}
-    ),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
     clip_grad=dict(max_norm=10),
 )
-_photos = dict(unlabelled=33, photos=11, clips=4, no_hands=17)
-_epoch = dict(mix=dict(_photos, rendered=35), epoch_size=8000)
+_epoch = dict(
+    mix=dict(rendered=35, unlabelled=33, photos=11, clips=4, no_hands=17), epoch_size=8000
+)
 train_cfg = dict(
     type='PhasedTrainLoop',
-    val_begin=7,
     val_interval=3,
-    phases=[
-        dict(
-            mix=_photos,
-            epoch_size=8000,
-            epochs=5,
-            trains='stem',
-            lr_scale=5,
-            cosine=True,
-            warmup_iters=30,
-        ),
-        dict(_epoch, epochs=14, warmup_iters=150),
-        dict(_epoch, epochs=26, cosine=True),
-    ],
+    phases=[dict(_epoch, epochs=12, warmup_iters=150), dict(_epoch, epochs=18, cosine=True)],
 )
 
 _rendered = dict(
@@ -89,7 +76,7 @@ test_dataloader = dict(
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropForDetector', size=256),
+            dict(type='CropForDetector', size=224),
             dict(type='PackDetectorInputs'),
         ],
     ),

@@ -70,7 +70,6 @@ class CropForDetector(BaseTransform):
         grown = np.array(ignored).reshape(-1, 4) + np.array([-6, -6, 6, 6])
         return results | dict(
             img=cut,
-            clean_img=cut,
             hands=np.array(hands, np.float32).reshape(-1, 6),
             ignored=grown.astype(np.float32),
             hand_px=min((0.7 * hand[2] for hand in hands), default=self.size / 3),
@@ -99,7 +98,7 @@ class PackDetectorInputs(PackPoseInputs):
     """MMPose's packing, with what `CropForDetector` gives."""
 
     def __init__(self) -> None:
-        super().__init__(meta_keys=('id', 'dataset_name', 'hands', 'ignored', 'clean_img'))
+        super().__init__(meta_keys=('id', 'dataset_name', 'hands', 'ignored'))
 
     def transform(self, results: Sample) -> Sample:
         return super().transform({key: results[key] for key in ('img', *self.meta_keys)})

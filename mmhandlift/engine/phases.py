@@ -24,7 +24,7 @@ class Phase:
     Attributes:
         mix: Each source's share of the samples, by its name in the `HandMix`.
         epochs: How long it lasts. 0 skips it.
-        trains: ``'2d'``, ``'lifter'`` or ``'all'``; or a detector's ``'stem'``.
+        trains: ``'2d'``, ``'lifter'`` or ``'all'``.
         pictures: False trains the lifter from noisy 2D labels, and reads no picture. True trains it
             from the 2D network's heatmaps.
         epoch_size: Samples in an epoch. The default is one pass over the first source in `mix`.
@@ -45,10 +45,8 @@ class Phase:
     warmup_iters: int = 0
 
     def __post_init__(self) -> None:
-        if self.trains not in ('2d', 'lifter', 'stem', 'all'):
-            raise InputError(
-                f"A phase trains '2d', 'lifter', 'stem' or 'all', not {self.trains!r}."
-            )
+        if self.trains not in ('2d', 'lifter', 'all'):
+            raise InputError(f"A phase trains '2d', 'lifter' or 'all', not {self.trains!r}.")
         if not self.pictures and self.trains != 'lifter':
             raise InputError("Only a phase with trains='lifter' can do without pictures.")
 

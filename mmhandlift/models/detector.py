@@ -21,8 +21,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mmhandlift.errors import InputError
 from mmhandlift.models.losses import weighted_mean
-from mmhandlift.models.mediapipe import MediaPipePalmBackbone
-from mmhandlift.models.weights import read_checkpoint, refuse_misfits
+from mmhandlift.models.preprocessor import CropPreprocessor
+from mmhandlift.models.weights import refuse_misfits
 
 _STRIDE = 8
 # A mark's Gaussian is a share of the crop wide, within limits in cells: narrower would fall
@@ -30,6 +30,8 @@ _STRIDE = 8
 _SIGMA_SHARE, _SIGMA_CELLS = 1 / 14, (0.7, 1.5)
 # What an untrained head says: that hands are rare, and that a crop has this side.
 _PRIOR_LOGIT, _USUAL_SIZE_PX = -4.0, 72.0
+# Keeps the noise of a black picture from being raised to full contrast.
+_DARKEST_WHITE = 24.0
 # How many guesses a prediction for scoring holds.
 _SCORED = 16
 
@@ -44,6 +46,16 @@ class Regions(NamedTuple):
 
     rois: Tensor
     scores: Tensor
+
+
+@MODELS.register_module()
+class BrighteningPreprocessor(CropPreprocessor):
+    """Gives RGB from 0 to 1, with a dim picture scaled up until its brightest value is 1."""
+
+    def normalise(self, crops: Tensor) -> Tensor:
+        rgb = crops.float()[:, [2, 1, 0]]
+        brightest = rgb.amax(dim=(1, 2, 3), keepdim=True).clamp(min=_DARKEST_WHITE)
+        return (rgb / brightest).contiguous(memory_format=torch.channels_last)
 
 
 @MODELS.register_module()
@@ -73,33 +85,20 @@ class HandDetector(BasePoseEstimator):
 
     Args:
         input_size: Pictures are scaled to the area of a square of this side for prediction.
-        teacher: The weights of MediaPipe's palm detector. A phase with ``trains='stem'`` teaches
-            the light stem to give that network's features, whatever the colours and the light.
         **kwargs: A `MediaPipePalmBackbone` and a `RegionHead`.
     """
 
     upright = True
 
-    def __init__(self, input_size: int, teacher: str | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.input_size, self.teacher = input_size, teacher
-        # In a list, so that it is no part of the weights.
-        self._teachers: list[MediaPipePalmBackbone] = []
+    def __init__(self, input_size: int, **kwargs: Any) -> None:
+        super().__init__(data_preprocessor=dict(type='BrighteningPreprocessor'), **kwargs)
+        self.input_size = input_size
         self.to(memory_format=torch.channels_last)
         refuse_misfits(self)
 
     def set_trainable(self, trains: str) -> None:
-        if trains != 'all' and not (trains == 'stem' and self.teacher):
-            raise InputError(f"A detector trains 'all' or, with a teacher, 'stem'; not {trains!r}.")
-        self.requires_grad_(trains == 'all')
-        self._teachers = []
-        if trains == 'stem':
-            self.backbone.light_stem.requires_grad_(True)
-            self.backbone.stride8.requires_grad_(True)
-            teacher = nn.ModuleDict(dict(backbone=MediaPipePalmBackbone())).requires_grad_(False)
-            teacher.load_state_dict(read_checkpoint(str(self.teacher))['state_dict'], strict=False)
-            teacher.to(self.data_preprocessor.device, memory_format=torch.channels_last)
-            self._teachers = list(teacher.children())  # type: ignore[arg-type]
+        if trains != 'all':
+            raise InputError(f"A detector's phases train 'all', not {trains!r}.")
 
     def _read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """(N, 1, H, W) logits; each cell's centre, log size and direction; each cell's place."""
@@ -113,8 +112,6 @@ class HandDetector(BasePoseEstimator):
         return maps[:, :1] + _PRIOR_LOGIT, centres, log_sizes, directions, cells_px
 
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
-        if self._teachers:
-            return self._stem_loss(inputs, data_samples)
         logits, centres, log_sizes, directions, cells_px = self._read(inputs)
         # Rows far outside stand in for the missing ones, so that M is equal and never 0.
         hands, ignored = (
@@ -150,12 +147,6 @@ class HandDetector(BasePoseEstimator):
             loss_sizes=0.7 * weighted_mean((log_sizes[near] - true_size.log()).abs(), weights),
             loss_angles=0.7 * weighted_mean((directions[near] - pointing).abs(), weights),
         )
-
-    def _stem_loss(self, inputs: Tensor, samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
-        clean = torch.from_numpy(np.stack([sample.clean_img[..., ::-1] for sample in samples]))
-        wanted = self._teachers[0].early(clean.to(inputs.device).permute(0, 3, 1, 2) / 255).float()
-        errors = (self.backbone.early(inputs).float() - wanted).square().mean(dim=(0, 2, 3))
-        return dict(loss_features=errors.mean() / wanted.var(dim=(0, 2, 3)).mean())
 
     def find(self, images: Tensor) -> Regions:
         """Run on (N, H, W, 3) BGR bytes, with sides that 32 divides. This is the exported graph."""

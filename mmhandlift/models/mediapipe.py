@@ -5,11 +5,9 @@ run them, which is how `mmhandlift.teaching.import_mediapipe` finds their weight
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import torch
-from mmcv.cnn import ConvModule
 from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor, nn
@@ -148,8 +146,11 @@ class _PReLU(nn.Module):
         self.register_buffer('slopes', torch.zeros(channels))
 
     def forward(self, features: Tensor) -> Tensor:
-        slopes = self.slopes.to(features.dtype)[:, None, None]
+        slopes = self.slopes.to(features.dtype)
+        if not features.requires_grad:
+            return functional.prelu(features, slopes)
         # PyTorch's own has a very slow gradient.
+        slopes = slopes[:, None, None]
         return torch.addcmul(features * slopes, features.relu(), 1 - slopes)
 
 
@@ -188,38 +189,25 @@ class _Merge(nn.Module):
 
 @MODELS.register_module()
 class MediaPipePalmBackbone(BaseModule):
-    """The full palm detector, which gives maps of 128 and 256 channels at strides 8 and 16.
+    """The full palm detector, which reads RGB from 0 to 1.
+
+    It gives maps of 128 and 256 channels at strides 8 and 16.
 
     Args:
-        light_stem: The widths of three plain convolutions that replace its layers down to stride
-            8, at a quarter of their time. They start untrained, and read equalised pictures.
-            Without them it reads RGB from 0 to 1.
         frozen: The names of its modules that keep their weights.
     """
 
-    def __init__(
-        self,
-        light_stem: Sequence[int] = (),
-        frozen: Sequence[str] = (),
-        init_cfg: dict | None = None,
-    ) -> None:
+    def __init__(self, frozen: Sequence[str] = (), init_cfg: dict | None = None) -> None:
         super().__init__(init_cfg)
-        self.frozen, self.is_light = frozen, bool(light_stem)
-        if light_stem:
-            widths = pairwise([3, *light_stem])
-            self.light_stem = nn.Sequential(
-                *(ConvModule(a, b, 4, 2, 1, norm_cfg=dict(type='BN')) for a, b in widths),
-                _Conv(light_stem[-1], 128),
-            )
-        else:
-            self.stem = nn.Sequential(
-                _Conv(3, 32, 5, 2),
-                _PReLU(32),
-                *_blaze_blocks(32, 4),
-                _BlazeBlock(32, 64, 2),
-                *_blaze_blocks(64, 4),
-                _BlazeBlock(64, 128, 2),
-            )
+        self.frozen = frozen
+        self.stem = nn.Sequential(
+            _Conv(3, 32, 5, 2),
+            _PReLU(32),
+            *_blaze_blocks(32, 4),
+            _BlazeBlock(32, 64, 2),
+            *_blaze_blocks(64, 4),
+            _BlazeBlock(64, 128, 2),
+        )
         self.stride8 = nn.Sequential(*_blaze_blocks(128, 4))
         self.stride16 = nn.Sequential(_BlazeBlock(128, 256, 2), *_blaze_blocks(256, 4))
         self.stride32 = nn.Sequential(_BlazeBlock(256, 256, 2), *_blaze_blocks(256, 4))
@@ -229,12 +217,8 @@ class MediaPipePalmBackbone(BaseModule):
         _freeze(self, self.frozen)
         return super().train(mode)
 
-    def early(self, images: Tensor) -> Tensor:
-        """The map of stride 8 on the way down, at which a light stem is taught."""
-        return self.stride8(self.light_stem(images) if self.is_light else self.stem(images))
-
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        fine = self.early(images)
+        fine = self.stride8(self.stem(images))
         middle = self.stride16(fine)
         middle = self.merge16(self.stride32(middle), middle)
         return self.merge8(middle, fine), middle
