@@ -15,12 +15,14 @@ import numpy as np
 _JOINTS = ('keypoints', 'keypoints_3d')
 
 
-def find_hands(python: str | Path, pictures: Sequence[str | Path]) -> list[list[dict[str, Any]]]:
+def find_hands(
+    python: str | Path, pictures: Sequence[str | Path], max_hands: int = 2
+) -> list[list[dict[str, Any]]]:
     """Each picture's hands, with the keys and the joint order of our own results."""
     from mmhandlift.skeleton import from_layout
 
     done = subprocess.run(
-        [python, __file__],
+        [python, __file__, str(max_hands)],
         input=json.dumps(list(map(str, pictures))),
         capture_output=True,
         text=True,
@@ -61,5 +63,5 @@ def _hands_in(model: Any, path: str) -> list[dict[str, Any]]:
 
 
 if __name__ == '__main__':
-    with open_model() as peer:
+    with open_model(max_hands=int(sys.argv[1])) as peer:
         json.dump([_hands_in(peer, path) for path in json.load(sys.stdin)], sys.stdout)

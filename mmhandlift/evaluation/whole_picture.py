@@ -31,11 +31,13 @@ class Match(NamedTuple):
     side_right: float = np.nan
 
 
-def match(sample: Mapping[str, Any], hands: Sequence[Mapping[str, Any]]) -> Match:
+def match(
+    sample: Mapping[str, Any], hands: Sequence[Mapping[str, Any]], size: float | None = None
+) -> Match:
     """Score a dataset's sample against the hands found in its picture, which are in our order."""
     keypoints, shown = sample['keypoints'][0], sample['keypoints_visible'][0] > 0
     with_wrist = to_layout(keypoints, 'coco')[shown[list(WRIST_LAYOUTS['coco'])]]
-    size = np.ptp(with_wrist, axis=0).max()
+    size = size or float(np.ptp(with_wrist, axis=0).max())
     visible, true = shown[1:], keypoints[1:][shown[1:]]
     errors = [np.linalg.norm(np.array(h['keypoints'])[1:][visible] - true, axis=1) for h in hands]
     index = min(range(len(hands)), key=lambda i: errors[i].mean(), default=None)
