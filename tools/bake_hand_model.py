@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 
 from mmhandlift.errors import InputError
+from mmhandlift.kinematics.anatomy import BODY_ASSET
 from mmhandlift.synth.bake.body import bake
-from mmhandlift.synth.model import ASSET
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--out', type=Path, default=ASSET, help="default: the package's own")
+    parser.add_argument('--out', type=Path, default=BODY_ASSET, help="default: the package's own")
     out = parser.parse_args().out
     try:
         bake(out)

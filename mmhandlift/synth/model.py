@@ -5,14 +5,13 @@ V counts vertices, F triangles and S shapes.
 
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from mmhandlift.kinematics.anatomy import BODY_ASSET
 from mmhandlift.synth import rig
 from mmhandlift.synth.vectors import direction
 
-ASSET = Path(__file__).parent / 'assets' / 'body.npz'
 #: Whole people, of whom each body is a blend.
 ARCHETYPES = tuple(
     f'{sex}_{kind}'
@@ -127,7 +126,7 @@ class Model:
 @cache
 def load_model() -> Model:
     """Read the asset, once a process."""
-    with np.load(ASSET) as file:
+    with np.load(BODY_ASSET) as file:
         data = dict(file)
     faces = data['faces'] = data['faces'].astype(np.int32)
     body = Surface(

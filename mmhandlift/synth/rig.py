@@ -3,7 +3,7 @@
 The body's frame has x to its left, y up and z ahead, in mm. Everything here describes the right
 side; the left is its mirror image. A motion is a row of seven: a quaternion, then a shift.
 
-The hand's frame has y from the wrist to the middle knuckle, z out of the palm and x to the thumb.
+The hand's own hinges, and its frame, are those of `kinematics.anatomy`.
 """
 
 import math
@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import float64
 
+from mmhandlift.kinematics import anatomy
+from mmhandlift.kinematics.anatomy import Hinge
 from mmhandlift.synth.vectors import (
     Quat,
     Vec,
@@ -30,37 +32,12 @@ from mmhandlift.synth.vectors import (
     unit,
 )
 
-DIGITS = ('thumb', 'index', 'middle', 'ring', 'little')
+DIGITS = anatomy.DIGITS
 #: The rig's points: the hand's 21 in the 'coco' layout, then the body's.
-POINTS = (
-    'wrist',
-    *(f'{digit}_{joint}' for digit in DIGITS for joint in range(4)),
-    *('carpus', 'elbow', 'shoulder', 'hip', 'knee', 'neck', 'head'),
-)
+POINTS = (*anatomy.POINTS, 'carpus', 'elbow', 'shoulder', 'hip', 'knee', 'neck', 'head')
 POINT = {name: index for index, name in enumerate(POINTS)}
 HAND_POINTS = POINT['carpus']
 
-
-class Hinge(NamedTuple):
-    """One angle: the hinge it hangs from, the point it turns about, and its limits in degrees."""
-
-    parent: str | None
-    pivot: str
-    low: float
-    high: float
-
-
-def _finger(name: str, parent: str, spread: tuple[float, float]) -> dict[str, Hinge]:
-    return {
-        f'{name}_mcp': Hinge(parent, f'{name}_0', -25, 92),
-        f'{name}_spread': Hinge(f'{name}_mcp', f'{name}_0', *spread),
-        f'{name}_pip': Hinge(f'{name}_spread', f'{name}_1', -6, 108),
-        f'{name}_dip': Hinge(f'{name}_pip', f'{name}_2', -12, 80),
-    }
-
-
-#: At zero the hand is flat with parallel fingers. Spread is positive towards the thumb. The
-#: thumb's metacarpal `opens` away from the hand's long axis, and `opposes` by swinging round it.
 HINGES = {
     'hip_flex': Hinge(None, 'hip', -20, 95),
     'hip_spread': Hinge('hip_flex', 'hip', -10, 35),
@@ -71,18 +48,8 @@ HINGES = {
     'elbow': Hinge('shoulder_twist', 'elbow', 0, 140),
     'pronation': Hinge('elbow', 'carpus', -85, 90),
     'wrist_flex': Hinge('pronation', 'carpus', -65, 70),
-    'wrist_spread': Hinge('wrist_flex', 'carpus', -32, 20),
-    'ring_cup': Hinge('wrist_spread', 'wrist', -4, 14),
-    'little_cup': Hinge('wrist_spread', 'wrist', -6, 22),
-    'thumb_oppose': Hinge('wrist_spread', 'thumb_0', 0, 105),
-    'thumb_open': Hinge('thumb_oppose', 'thumb_0', 14, 62),
-    'thumb_mcp': Hinge('thumb_open', 'thumb_1', -18, 62),
-    'thumb_spread': Hinge('thumb_mcp', 'thumb_1', -18, 18),
-    'thumb_ip': Hinge('thumb_spread', 'thumb_2', -30, 82),
-    **_finger('index', 'wrist_spread', (-14, 26)),
-    **_finger('middle', 'wrist_spread', (-15, 16)),
-    **_finger('ring', 'ring_cup', (-22, 12)),
-    **_finger('little', 'little_cup', (-42, 14)),
+    anatomy.WRIST: Hinge('wrist_flex', 'carpus', -32, 20),
+    **anatomy.HINGES,
 }
 #: How far each finger's plane of bending leans from the hand's axis, so that fists converge.
 SPLAY_DEG = {'index': 0.0, 'middle': 5.0, 'ring': 12.0, 'little': 21.0}
@@ -96,23 +63,8 @@ PARENTS = np.array([ANGLE.get(hinge.parent or '', TORSO) for hinge in HINGES.val
 PIVOTS = np.array([POINT[hinge.pivot] for hinge in HINGES.values()])
 HAND, THUMB, FINGERS = ANGLE['wrist_spread'], ANGLE['thumb_oppose'], ANGLE['index_mcp']
 
-_CARRIERS = {
-    'wrist': 'wrist_spread',
-    **{f'{digit}_0': 'wrist_spread' for digit in DIGITS[:3]},
-    **{f'{digit}_0': f'{digit}_cup' for digit in DIGITS[3:]},
-    'thumb_1': 'thumb_open',
-    'thumb_2': 'thumb_spread',
-    'thumb_3': 'thumb_ip',
-    **{
-        f'{digit}_{joint}': f'{digit}_{hinge}'
-        for digit in DIGITS[1:]
-        for joint, hinge in enumerate(('spread', 'pip', 'dip'), 1)
-    },
-    'carpus': 'elbow',
-    'elbow': 'shoulder_twist',
-    'knee': 'hip_spread',
-}
-#: The hinge that moves each point. Joints are the hinges' own pivots, so bones keep their length.
+_CARRIERS = {**anatomy.CARRIERS, 'carpus': 'elbow', 'elbow': 'shoulder_twist', 'knee': 'hip_spread'}
+#: The hinge that moves each point.
 CARRIERS = np.array([ANGLE.get(_CARRIERS.get(name, ''), TORSO) for name in POINTS])
 #: The hand's bone ``i`` runs from this point to point ``i + 1``.
 BONE_STARTS = np.array([0 if bone % 4 == 0 else bone for bone in range(HAND_POINTS - 1)])

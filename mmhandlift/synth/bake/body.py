@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from mmhandlift.files import atomic_path
+from mmhandlift.kinematics.anatomy import BODY_ASSET
 from mmhandlift.synth import rig
 from mmhandlift.synth.bake import joints
 from mmhandlift.synth.bake.details import paint_details
@@ -14,7 +15,6 @@ from mmhandlift.synth.bake.joints import on_right, smoothstep
 from mmhandlift.synth.bake.makehuman import MakeHuman
 from mmhandlift.synth.model import (
     ARCHETYPES,
-    ASSET,
     BONES_A_SIDE,
     HEAD_BONE,
     SHAPE_STEP_MM,
@@ -29,7 +29,7 @@ _EYES = ('helper-l-eye', 'helper-r-eye')
 _CELL_MM = {'arm': 0.01, 'torso': 26, 'leg': 30, 'foot': 35, 'head': 8, 'eye': 0.01}
 
 
-def bake(path: Path = ASSET) -> None:
+def bake(path: Path = BODY_ASSET) -> None:
     """Write the renderer's asset."""
     source = MakeHuman()
     people = np.array([source.vertices + _archetype(source, name) for name in ARCHETYPES])
