@@ -8,7 +8,7 @@ from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parent
 MIM_FOLDERS = ('configs', 'tools')
-HOOK = ROOT / 'mmhandlift.pth'
+HOOK = [path for path in (ROOT / 'startup').iterdir() if path.is_file()]
 
 
 class BuildPy(build_py):
@@ -22,14 +22,16 @@ class BuildPy(build_py):
             self._copy_into(Path(self.build_lib))
 
     def _copy_into(self, wheel: Path) -> None:
-        shutil.copy(HOOK, wheel)
+        for path in HOOK:
+            shutil.copy(path, wheel)
         mim = wheel / 'mmhandlift' / '.mim'
         shutil.rmtree(mim, ignore_errors=True)
         for name in MIM_FOLDERS:
             shutil.copytree(ROOT / name, mim / name, ignore=shutil.ignore_patterns('__pycache__'))
 
     def _link_checkout(self, wheel: Path) -> None:
-        shutil.copy(HOOK, wheel)
+        for path in HOOK:
+            shutil.copy(path, wheel)
         mim = ROOT / 'mmhandlift' / '.mim'
         mim.mkdir(exist_ok=True)
         for name in MIM_FOLDERS:

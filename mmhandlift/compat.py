@@ -1,28 +1,35 @@
 """Every repair to the upstream stack, each with its reason. Nothing here edits an installed file.
 
-Upstream packages are imported inside the functions, because `mmcv_ops_spec` runs in the middle of
-their own imports.
+The start-up hook calls `find_spec` for each of OpenMMLab's modules, so the repairs also serve
+MMPose's own scripts. That happens in the middle of their imports, which is why upstream packages
+are imported inside the functions here.
 """
 
-from collections.abc import Callable
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import wraps
 from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType, SimpleNamespace
 from typing import Any
 from unittest import mock
 
 
-def mmcv_ops_spec() -> ModuleSpec:
-    """A stand-in for ``mmcv._ext``, which mmpose and mmdet import and mmcv-lite lacks.
+def find_spec(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+    """How to load a module that needs a repair. Any other gets None, and is imported as usual."""
+    if name == 'mmcv._ext':
+        # mmpose and mmdet import it, and mmcv-lite lacks it. A compiled mmcv keeps its own.
+        return PathFinder.find_spec(name, path) or ModuleSpec(name, _MmcvOpsLoader())
+    spec = PathFinder.find_spec(name, path) if name in _REPAIRS else None
+    if spec and spec.origin:
+        spec.loader = _RepairingLoader(name, spec.origin)
+    return spec
 
-    ``mmhandlift.pth`` asks for it last of all finders, so a compiled mmcv always wins, and a script
-    may import mmpose before this package.
-    """
-    import importlib.util
-    import pkgutil
 
-    vars(pkgutil).setdefault('find_loader', importlib.util.find_spec)
-    return ModuleSpec('mmcv._ext', _MmcvOpsLoader())
+class _RepairingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _REPAIRS[module.__name__](module)
 
 
 class _MmcvOpsLoader(Loader):
@@ -48,6 +55,75 @@ def _missing_op(name: str) -> Callable[..., None]:
         )
 
     return refuse
+
+
+def _replace(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Put the decorated function in a method's place. It gets that method before ``self``."""
+
+    def install(repaired: Callable[..., Any]) -> None:
+        stock = getattr(owner, name)
+        setattr(owner, name, wraps(stock)(lambda *args, **kw: repaired(stock, *args, **kw)))
+
+    return install
+
+
+def _find_loader(module: Any) -> None:
+    """Python 3.14 has no ``pkgutil.find_loader``, which is all that these modules use of it."""
+    module.pkgutil = SimpleNamespace(find_loader=importlib.util.find_spec)
+
+
+def _circle_radius(module: Any) -> None:
+    """The OpenCV backend calls ``int`` on a radius of shape (1,), which NumPy now refuses."""
+
+    @_replace(module.OpencvBackendVisualizer, 'draw_circles')
+    def draw_circles(stock: Any, self: Any, center: Any, radius: Any, *args: Any, **kw: Any) -> Any:
+        if self.backend == 'opencv' and hasattr(radius, 'item'):
+            radius = radius.item()
+        return stock(self, center, radius, *args, **kw)
+
+
+def _tostring_rgb(module: Any) -> None:
+    """The 3D visualizer reads its figure through a method that matplotlib has dropped."""
+    import numpy as np
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    def tostring_rgb(canvas: Any) -> bytes:
+        return np.asarray(canvas.buffer_rgba())[..., :3].tobytes()
+
+    FigureCanvasAgg.tostring_rgb = tostring_rgb  # type: ignore[attr-defined]
+
+
+def _whole_image(module: Any) -> None:
+    """A model gets the whole picture as its box both for want of a detector and on request.
+
+    Our models search such a picture for hands, so they must be told of the request.
+    """
+
+    @_replace(module.BaseMMPoseInferencer, '_init_detector')
+    def init_detector(stock: Any, self: Any, det_model: Any = None, *args: Any, **kw: Any) -> None:
+        stock(self, det_model, *args, **kw)
+        if det_model in ('whole_image', 'whole-image') and hasattr(self.model, 'finds_hands'):
+            self.model.finds_hands = False
+
+
+def _mpjpe(module: Any) -> None:
+    """``MPJPE`` takes ``keypoints`` to be 3D, and fails on any file name but Human3.6M's."""
+
+    @_replace(module.MPJPE, 'process')
+    def process(stock: Any, self: Any, data_batch: Any, data_samples: Any) -> None:
+        from mmhandlift.evaluation.mpjpe import for_mpjpe
+
+        stock(self, data_batch, list(for_mpjpe(data_samples)))
+
+
+_REPAIRS = {
+    'mmcv.utils.ext_loader': _find_loader,
+    'mmengine.utils.dl_utils.misc': _find_loader,
+    'mmpose.apis.inferencers.base_mmpose_inferencer': _whole_image,
+    'mmpose.evaluation.metrics.keypoint_3d_metrics': _mpjpe,
+    'mmpose.visualization.local_visualizer_3d': _tostring_rgb,
+    'mmpose.visualization.opencv_backend_visualizer': _circle_radius,
+}
 
 
 def start_cpu_processes(cfg: Any) -> None:
