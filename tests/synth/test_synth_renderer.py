@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 from mmhandlift.crop import Crop, Framing
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix
+from mmhandlift.kinematics.anatomy import BODY_ASSET
 from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, bone_length
 from mmhandlift.synth import Placement, Renderer, rig
-from mmhandlift.synth.model import ASSET
 
 RENDERER = Renderer()
 CLEAN = Renderer(occluders=False, faults=False)
@@ -196,5 +196,5 @@ def test_bad_arguments_are_named(call, message):
 
 
 def test_the_asset_is_small_and_credited():
-    assert ASSET.stat().st_size < 3e6
-    assert 'CC0' in ASSET.with_name('CREDITS.md').read_text()
+    assert BODY_ASSET.stat().st_size < 3e6
+    assert 'CC0' in BODY_ASSET.with_name('CREDITS.md').read_text()
