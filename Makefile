@@ -6,7 +6,7 @@ BIN := .venv/bin
 setup: .venv/installed
 
 # Python 3.12 has no xtcocotools wheel, and its source builds only against packages already there.
-.venv/installed: pyproject.toml setup.py mmhandlift.pth
+.venv/installed: pyproject.toml setup.py startup/mmhandlift.pth startup/_mmhandlift_startup.py
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install 'numpy<2' cython 'setuptools>=77,<81'
 	$(BIN)/pip install --no-build-isolation --no-deps xtcocotools

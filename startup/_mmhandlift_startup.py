@@ -1,8 +1,11 @@
 """Lets `mmhandlift.compat` repair OpenMMLab's modules, even if a script imports them first.
 
-Python runs `install` as it starts: from ``mmhandlift.start`` on 3.15 and later (PEP 829), and from
-``mmhandlift.pth`` before that. Every program in the environment pays for it, so this module stands
-outside the package and loads nothing until OpenMMLab is being imported.
+``mmhandlift.pth`` runs `install` as Python starts. Every program in the environment pays for that,
+so this module stands outside the package and loads nothing until OpenMMLab is being imported.
+
+Python 3.18 will ignore that line (PEP 829), and needs a ``mmhandlift.start`` here that holds
+``_mmhandlift_startup:install``. There is none yet because Python 3.15 would prefer it, and would
+import ``pkgutil`` and ``re`` into every program to read it.
 """
 
 import sys
