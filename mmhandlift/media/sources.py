@@ -1,9 +1,11 @@
 """From what a user typed to a list of sources."""
 
 import glob
+import io
+import mimetypes
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +14,12 @@ from typing import Any, Literal
 import numpy as np
 
 from mmhandlift.errors import InputError
-from mmhandlift.media.pictures import PICTURE_SUFFIXES, as_picture, count_pixels, read_picture
-from mmhandlift.media.video import VIDEO_SUFFIXES, Clip, clip_of, open_video, open_webcam
+from mmhandlift.media.pictures import Color, Encoded, as_picture, is_picture, read_picture
+from mmhandlift.media.video import Clip, clip_of, open_video
+from mmhandlift.media.webcam import open_webcam
+
+# Such a stream begins as a single JPEG does, so only its name tells them apart.
+_MOTION_JPEG = ('.mjpeg', '.mjpg')
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +27,22 @@ class Source:
     """One picture or one clip.
 
     Attributes:
-        kind: What `data` is: a path or an array for 'picture', a path for 'video', a number for
-            'webcam', and the sources of its pictures and their rate for 'frames'.
+        kind: What `data` is. For 'picture' it is a path or anything that `as_picture` takes, for
+            'video' a path, for 'webcam' a number, and for 'frames' the sources of its pictures and
+            their rate. An input that was not found is a 'picture' whose data is the `InputError`
+            that `read` raises.
         data: See `kind`.
         label: What messages and results call it.
-        listed: Whether it came from a folder or a pattern, rather than being named itself.
+        listed: Whether the others should go on if it fails. That holds for a file from a folder or
+            a pattern, and for one of several inputs that was not found.
+        color: The order of an array's channels.
     """
 
     kind: Literal['picture', 'video', 'webcam', 'frames']
     data: Any
     label: str
     listed: bool = False
+    color: Color = 'bgr'
 
     @property
     def path(self) -> Path | None:
@@ -48,13 +59,19 @@ class Source:
     def pixels(self) -> int:
         """The size of its first picture file, from the header, or 0 if there is none to read."""
         if self.kind != 'video' and (files := self.files):
+            from mmhandlift.media.picture_decoder import read_header
+
             with suppress(InputError):
-                return count_pixels(files[0])
+                return read_header(files[0]).pixels
         return 0
 
     def read(self) -> np.ndarray:
         """Decode a picture."""
-        return read_picture(self.path) if self.path else as_picture(self.data, self.label)
+        if isinstance(self.data, InputError):
+            raise self.data
+        if self.path:
+            return read_picture(self.path)
+        return as_picture(self.data, self.label, self.color)
 
     def open(self) -> AbstractContextManager[Clip]:
         """Open any other kind."""
@@ -65,59 +82,105 @@ class Source:
         return open_video(self.data) if self.kind == 'video' else open_webcam(self.data)
 
 
-def list_sources(inputs: Any, fps: float | None = None) -> list[Source]:
-    """Expand files, folders, patterns, arrays, 'webcam' and lists of those, keeping their order.
+def list_sources(
+    inputs: Any,
+    fps: float | None = None,
+    color: Color = 'bgr',
+    on_skip: Callable[[Path], object] = lambda path: None,
+) -> list[Source]:
+    """Expand the inputs of a call, keeping their order.
 
-    With `fps`, they are the frames of one clip, and an iterator is not read until it plays.
+    Args:
+        inputs: A file, folder, pattern, array, PIL image, encoded bytes or 'webcam', or several.
+        fps: Makes them the frames of one clip. An iterator is then not read until it plays.
+        color: The order of the channels in arrays.
+        on_skip: Called with each file of a folder or a pattern that is neither picture nor video.
+
+    Raises:
+        InputError: The only input, or a frame, was not found. One of several inputs becomes a
+            source that raises when it is read, so that the rest can be done.
     """
-    single = isinstance(inputs, str | bytes | np.ndarray) or not isinstance(inputs, Iterable)
-    lazy = isinstance(inputs, Iterator)
-    items = enumerate([inputs] if single else inputs)
-    found = (source for index, item in items for source in _expand(item, index))
+    one = str | Encoded | np.ndarray | io.IOBase
+    items = [inputs] if isinstance(inputs, one) or not isinstance(inputs, Iterable) else inputs
+    lazy = isinstance(items, Iterator)
+    found = (
+        source
+        for index, item in enumerate(items)
+        for source in _expand(item, index, color, on_skip)
+    )
     if fps is not None:
         pictures = map(_as_frame, found)
         return [Source('frames', (pictures if lazy else list(pictures), fps), 'frames')]
     sources = []
     for source in found:
-        if lazy and not source.path:
+        if lazy and not source.path and not source.listed:
             raise InputError('a stream of arrays needs fps=; for separate pictures, give a list')
         sources.append(source)
+    if len(sources) == 1 and isinstance(sources[0].data, InputError):
+        raise sources[0].data
     return sources
 
 
 def _as_frame(source: Source) -> Source:
+    if isinstance(source.data, InputError):
+        raise source.data
     if source.kind != 'picture':
         raise InputError(f'{source.label}: fps is for a sequence of pictures, and this has its own')
     return source
 
 
-def _expand(item: Any, index: int) -> list[Source]:
-    if isinstance(item, np.ndarray):
-        return [Source('picture', item, f'array {index}')]
+def _expand(item: Any, index: int, color: Color, on_skip: Callable[[Path], object]) -> list[Source]:
     if not isinstance(item, str | os.PathLike):
-        raise InputError(f'input {index} is of type {type(item).__name__}; give a path or an array')
+        if not is_picture(item):
+            raise InputError(
+                f'input {index} is of type {type(item).__name__}; '
+                'give a path, an array, a PIL image or encoded bytes'
+            )
+        noun = 'array' if isinstance(item, np.ndarray) else 'picture'
+        return [Source('picture', item, f'{noun} {index}', color=color)]
     text = os.path.expanduser(item)
     if os.path.isfile(text):
-        return [_file(Path(text), listed=False)]
+        return [Source(_kind(Path(text)) or 'picture', Path(text), str(Path(text)))]
     if os.path.isdir(text):
-        paths = list(Path(text).iterdir())
+        try:
+            paths = list(Path(text).iterdir())
+        except OSError as error:
+            return _not_found(text, f'cannot list the folder: {error.strerror}')
     elif camera := re.fullmatch(r'webcam(?::(\d+))?', text):
         return [Source('webcam', int(camera[1] or 0), text)]
     elif glob.has_magic(text) and '://' not in text:
         paths = [Path(match) for match in glob.iglob(text, recursive=True)]
     else:
-        raise InputError(f'{text}: no such file or folder')
+        return _not_found(text, 'no such file or folder')
+    sources = []
     # Hidden files include the '._a.jpg' that macOS leaves beside 'a.jpg'.
-    suffixes = PICTURE_SUFFIXES | VIDEO_SUFFIXES
-    wanted = [p for p in paths if p.suffix.lower() in suffixes and p.name[0] != '.' and p.is_file()]
-    if not wanted:
-        raise InputError(f'{text}: no picture or video is there')
-    return [_file(path, listed=True) for path in sorted(wanted, key=_natural_order)]
+    for path in sorted((p for p in paths if p.is_file() and p.name[0] != '.'), key=_natural_order):
+        if kind := _kind(path):
+            sources.append(Source(kind, path, str(path), listed=True))
+        else:
+            on_skip(path)
+    return sources or _not_found(text, 'no picture or video is there')
 
 
-def _file(path: Path, listed: bool) -> Source:
-    is_video = path.suffix.lower() in VIDEO_SUFFIXES
-    return Source('video' if is_video else 'picture', path, str(path), listed)
+def _not_found(text: str, cause: str) -> list[Source]:
+    return [Source('picture', InputError(f'{text}: {cause}'), text, listed=True)]
+
+
+def _kind(path: Path) -> Literal['picture', 'video'] | None:
+    """What a file holds. A broken one is what its name says, so that it is reported."""
+    suffix = path.suffix.lower()
+    if mimetypes.types_map.get(suffix, '').startswith('video/') or suffix in _MOTION_JPEG:
+        return 'video'
+    from mmhandlift.media.picture_decoder import has_picture_suffix, read_header
+
+    try:
+        return 'video' if read_header(path).animated else 'picture'
+    except InputError:
+        if has_picture_suffix(path):
+            return 'picture'
+    from mmhandlift.media.video_decoder import is_video
+
+    return 'video' if is_video(path) else None
 
 
 def _natural_order(path: Path) -> list[Any]:

@@ -1,0 +1,51 @@
+import queue
+
+import numpy as np
+import pytest
+
+from mmhandlift.errors import InputError
+from mmhandlift.media.sources import list_sources
+
+
+class Camera:
+    """Gives the frames that the test has queued, as a driver does."""
+
+    def __init__(self):
+        self.values, self.released, self.reading = queue.Queue(), False, False
+
+    def isOpened(self):
+        return True
+
+    def get(self, _):
+        return 0
+
+    def read(self):
+        if self.reading:
+            self.values.task_done()
+        self.reading = True
+        value = self.values.get(timeout=10)
+        return value is not None, np.full((4, 4, 3), value or 0, np.uint8)
+
+    def release(self):
+        self.released = True
+
+    def film(self, *values):
+        for value in values:
+            self.values.put(value)
+        self.values.join()
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_each_only_once(monkeypatch):
+    camera = Camera()
+    monkeypatch.setattr('cv2.VideoCapture', lambda index: camera)
+    with list_sources('webcam:1')[0].open() as clip:
+        camera.film(1, 2, 3)
+        first_s, first = next(clip.frames)
+        camera.film(4, 5)
+        second_s, second = next(clip.frames)
+        camera.values.put(None)
+        with pytest.raises(InputError, match='webcam:1: the camera stopped after 2 frames'):
+            next(clip.frames)
+    assert (first.max(), second.max()) == (3, 5)
+    assert 0 == first_s < second_s
+    assert (clip.live, clip.fps, camera.released) == (True, 30, True)
