@@ -3,18 +3,28 @@
 Importing this package is cheap. `mmhandlift.plugin` registers its parts with MMPose.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mmhandlift.errors import InputError
     from mmhandlift.inferencer import HandInferencer
+    from mmhandlift.live import HandTracker
+    from mmhandlift.skeleton import bones, joint_names
 
 __version__ = '0.1.0'
-__all__ = ['HandInferencer', '__version__']
+__all__ = ['HandInferencer', 'HandTracker', 'InputError', '__version__', 'bones', 'joint_names']
+
+_MODULES = {
+    'HandInferencer': 'inferencer',
+    'HandTracker': 'live',
+    'InputError': 'errors',
+    'bones': 'skeleton',
+    'joint_names': 'skeleton',
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == 'HandInferencer':
-        from mmhandlift.inferencer import HandInferencer
-
-        return HandInferencer
+    if name in _MODULES:
+        return getattr(import_module(f'{__name__}.{_MODULES[name]}'), name)
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

@@ -67,7 +67,7 @@ class Reporter:
             'hand_side': SIDES[hand.is_right != bool(self._mirrored)],
             'hand_side_score': _plain(max(hand.p_right, 1 - hand.p_right)),
             'bbox': box.tolist(),
-            'bbox_score': _plain(hand.confidence if hand.given_box is None else 1),
+            'bbox_score': _plain(hand.confidence if hand.given_box is None else hand.detector_score),
         }
         if hand.track_id is not None:
             result['track_id'] = hand.track_id

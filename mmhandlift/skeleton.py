@@ -6,6 +6,8 @@ tip. Arrays are ``(..., 21, C)``, where C is 2 for pixels and 3 for camera coord
 
 import numpy as np
 
+from mmhandlift.errors import InputError
+
 FINGERS = {
     'little': (1, 2, 3, 4),
     'ring': (5, 6, 7, 8),
@@ -55,6 +57,23 @@ WRIST_LAYOUTS = {
     # Thumb to little, tip to base.
     'rhd': (0, *range(NUM_JOINTS - 1, 0, -1)),
 }
+#: The values of ``joint_order``. The last two are both the layout 'coco'.
+JOINT_ORDERS = ('stb', 'coco', 'mediapipe')
+
+
+def joint_names(joint_order: str = 'stb') -> tuple[str, ...]:
+    """The name of each joint of a result in that order."""
+    if joint_order not in JOINT_ORDERS:
+        raise InputError(f'joint_order is {joint_order!r}; give one of {JOINT_ORDERS}')
+    if joint_order == 'stb':
+        return JOINT_NAMES
+    return ('wrist', *(JOINT_NAMES[joint] for joint in WRIST_LAYOUTS['coco'][1:]))
+
+
+def bones(joint_order: str = 'stb') -> tuple[tuple[int, int], ...]:
+    """The 20 pairs of parent and child joints in that order."""
+    joint_names(joint_order)  # which checks it
+    return BONES  # Every order has the root first, and then five fingers from base to tip.
 
 
 def from_layout(joints: np.ndarray, layout: str) -> np.ndarray:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mmhandlift.errors import InputError
 from mmhandlift.extras import require_train_extra
-from mmhandlift.files import atomic_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('config', nargs='?', metavar='CONFIG', help='a pose or finder config (default: bundled)')
     add('checkpoint', nargs='?', metavar='CHECKPOINT', help='its weights')
     add('--out', required=True, type=Path, metavar='FILE.onnx', help='where to write the graph')
+    add('--overwrite', action='store_true', help='replace that file, whatever it is')
     add('--finder', action='store_true', help='export the bundled finder, not the pose network')
     add('--int8', nargs='+', metavar='PICTURES', help='quantise, calibrating on these pictures')
 
@@ -27,6 +27,7 @@ def run(args: argparse.Namespace) -> None:
     from mmhandlift.deploy.quantise import quantise
     from mmhandlift.inference.network import Kind, ModelFiles
     from mmhandlift.inference.onnx_runtime import open_graph
+    from mmhandlift.sinks.replacing import replacing
 
     if args.out.suffix != '.onnx':
         raise InputError(f'{args.out}: the name of the graph must end in .onnx')
@@ -35,11 +36,12 @@ def run(args: argparse.Namespace) -> None:
         'HandDetector',
     )
     kind: Kind = 'finder' if args.finder or is_finder else 'pose'
-    graph = export(ModelFiles.of(kind, args.config, args.checkpoint))
-    if args.int8:
-        network = open_graph(graph, kind, str(args.out))
-        graph = quantise(graph, calibration_inputs(network, kind, args.int8))
-    graph = halve_exact_weights(graph)
-    with atomic_path(args.out) as partial:
+    files = ModelFiles.of(kind, args.config, args.checkpoint)
+    with replacing(args.out, args.overwrite) as partial:
+        graph = export(files)
+        if args.int8:
+            network = open_graph(graph, kind, str(args.out))
+            graph = quantise(graph, calibration_inputs(network, kind, args.int8))
+        graph = halve_exact_weights(graph)
         partial.write_bytes(graph)
     print(f'The {kind} graph is in {args.out} ({len(graph) / 1e6:.1f} MB)')

@@ -13,7 +13,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from mmhandlift.errors import InputError
-from mmhandlift.files import atomic_path, weights_path
+from mmhandlift.files import weights_path
+from mmhandlift.sinks.replacing import replacing
 
 _BUNDLED = 'mmhandlift://'
 
@@ -90,16 +91,16 @@ def _check_before_loading(model: nn.Module, given: dict[str, Tensor], prefix: st
     check_fit(model, given, prefix)
 
 
-def publish(checkpoint: str | Path, out: str | Path) -> None:
+def publish(checkpoint: str | Path, out: str | Path, overwrite: bool = False) -> None:
     """Save a checkpoint's weights alone as safetensors, the large tensors in half precision."""
     if Path(out).suffix != '.safetensors':
         raise InputError(f'{out}: the name must end in .safetensors')
-    if Path(out).resolve() == Path(checkpoint).resolve():
+    if Path(out).expanduser().resolve() == Path(checkpoint).expanduser().resolve():
         raise InputError(f'{out}: it would replace the weights that it is made from')
     tensors = {
         name: (tensor.half() if tensor.dim() > 1 else tensor).contiguous()
         for name, tensor in read_checkpoint(str(checkpoint))['state_dict'].items()
     }
-    with atomic_path(out) as partial:
+    with replacing(out, overwrite) as partial:
         save_file(tensors, partial)
         partial.chmod(0o644)  # safetensors writes private files

@@ -1,9 +1,9 @@
-"""The names of results."""
+"""The names that results ask for. `mmhandlift.sinks.replacing` decides which they get."""
 
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mmhandlift.media.sources import Source
@@ -12,41 +12,58 @@ from mmhandlift.media.sources import Source
 _MAX_NAME_BYTES = 220
 
 
-def name_sources(sources: Sequence[Source], held: Callable[[str, Source], bool]) -> list[str]:
-    """Give each source a name that no other has, even where the file system ignores case.
+class Names:
+    """Names for the sources of one call, which differ even where the file system ignores case.
 
     A file is named after its stem. Files that share one get their suffix and what tells their
-    folders apart. A name that is `held` by the results of something else is passed over.
+    folders apart. Pictures in memory get the first numbers that are free in `folders`.
     """
-    by_stem = defaultdict(list)
-    for index, source in enumerate(sources):
-        if source.path:
-            by_stem[source.path.stem.casefold()].append((index, Path(os.path.abspath(source.path))))
-    names: dict[int, str] = {}
-    taken: set[str] = set()
 
-    def claim(index: int, candidates: Iterable[str]) -> None:
-        free = (name for name in candidates if name.casefold() not in taken)
-        names[index] = next(name for name in free if not held(name, sources[index]))
-        taken.add(names[index].casefold())
+    def __init__(self, sources: Sequence[Source], folders: Iterable[Path]) -> None:
+        self._first: dict[Source, str] = {}
+        self._taken: set[str] = set()
+        by_stem = defaultdict(dict[Source, Path])
+        for source in sources:
+            if source.path:
+                by_stem[source.path.stem.casefold()][source] = Path(os.path.abspath(source.path))
+        # Files alone with their stem go first, so that they always keep it.
+        for group in sorted(by_stem.values(), key=len):
+            levels = zip(*(path.parent.parts for path in group.values()), strict=False)
+            shared = len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
+            suffixes = {path.suffix for path in group.values()}
+            for source, path in group.items():
+                parts = [*path.parent.parts[max(shared, 1) :], path.stem]
+                parts += [path.suffix[1:]] * (len(suffixes) > 1)
+                self._take(source, self._numbered('_'.join(parts)))
+        if unnamed := [source for source in sources if not source.path]:
+            files = (name for each in folders if each.is_dir() for name in os.listdir(each))
+            used = self._taken | {name.partition('.')[0] for name in files}
+            # Unlike a generator, this may be shared by threads.
+            self._numbers = itertools.filterfalse(used.__contains__, map(str, itertools.count()))
+        for source in unnamed:
+            self._take(source, self._others(source, source.kind))
 
-    # Files alone with their stem go first, so that they always keep it.
-    for group in sorted(by_stem.values(), key=len):
-        levels = zip(*(path.parent.parts for _, path in group), strict=False)
-        shared = len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
-        suffixes = {path.suffix for _, path in group}
-        for index, path in group:
-            parts = [*path.parent.parts[max(shared, 1) :], path.stem]
-            claim(index, _numbered('_'.join(parts + [path.suffix[1:]] * (len(suffixes) > 1))))
-    numbers = map(str, itertools.count())
-    for index, source in enumerate(sources):
-        if not source.path:
-            claim(index, numbers if source.kind == 'picture' else _numbered(source.kind))
-    return [names[index] for index in range(len(sources))]
+    def of(self, source: Source) -> Iterator[str]:
+        """Names without end, the best first."""
+        yield self._first[source]
+        yield from self._others(source, self._first[source])
+
+    def _others(self, source: Source, name: str) -> Iterator[str]:
+        in_memory = source.kind == 'picture' and not source.path
+        return self._numbers if in_memory else self._numbered(name)
+
+    def _take(self, source: Source, names: Iterator[str]) -> None:
+        self._first[source] = next(names)
+        self._taken.add(self._first[source].casefold())
+
+    def _numbered(self, name: str) -> Iterator[str]:
+        name = shortened(name)
+        names = itertools.chain([name], (f'{name}_{number}' for number in itertools.count(2)))
+        return (each for each in names if each.casefold() not in self._taken)
 
 
-def _numbered(name: str) -> Iterator[str]:
+def shortened(name: str) -> str:
+    """As much of the end of a name as leaves room for a number and a suffix."""
     while len(os.fsencode(name)) > _MAX_NAME_BYTES:
         name = name[1:]
-    yield name
-    yield from (f'{name}_{number}' for number in itertools.count(2))
+    return name
