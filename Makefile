@@ -1,17 +1,15 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
+PACKAGING := pyproject.toml setup.py $(wildcard startup/*.*)
 
-.PHONY: setup test lint demo
+.PHONY: demo setup test lint
 
-setup: .venv/installed
+demo: .venv/base
+	$(BIN)/mmhandlift predict docs/images/sample.jpg --out-dir demo
+	@echo 'The picture is in demo/visualizations, and the joints are in demo/predictions.'
 
-# Python 3.12 has no xtcocotools wheel, and its source builds only against packages already there.
-.venv/installed: pyproject.toml setup.py startup/mmhandlift.pth startup/_mmhandlift_startup.py
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install 'numpy<2' cython 'setuptools>=77,<81'
-	$(BIN)/pip install --no-build-isolation --no-deps xtcocotools
-	$(BIN)/pip install --editable '.[dev]'
-	touch $@
+setup: .venv/everything
 
 test: setup
 	$(BIN)/pytest
@@ -21,6 +19,20 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-demo: setup
-	$(BIN)/mmhandlift predict docs/images/sample.jpg --out-dir demo
-	@echo 'The picture is in demo/visualizations, and the joints are in demo/predictions.'
+.venv/base: $(PACKAGING) | $(BIN)/pip
+	@$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { \
+	  echo '.venv was made with an older Python. Delete it, and run make again.' >&2; exit 1; }
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/everything: .venv/base
+	$(BIN)/mmhandlift install-train
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c '' 2>/dev/null || { \
+	  echo 'Cannot run $(PYTHON). ONNX Runtime has no build for a later Python yet.' >&2; \
+	  echo 'Get it with `uv python install $(VERSION)`, with pyenv or from python.org,' >&2; \
+	  echo 'or name it: make PYTHON=/path/to/python$(VERSION)' >&2; exit 1; }
+	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmhandlift.errors import InputError
+from mmhandlift.extras import require_train_extra
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 def read_config(path: str | Path, with_imports: bool = True) -> Config:
     """A config with its bases merged. Its ``custom_imports`` load PyTorch, so they can be left."""
+    require_train_extra(f'the config {path}')
     from mmengine.config import Config
 
     if not Path(path).is_file():

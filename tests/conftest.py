@@ -25,6 +25,14 @@ def real_data():
     return Path(_REAL_DATA).resolve()
 
 
+@pytest.fixture(scope='session')
+def shared():
+    """The folder beside the checkout that holds example files and those of earlier releases."""
+    if not (ROOT.parent / 'shared' / 'stored').is_dir():
+        pytest.skip('there is no ../shared')
+    return ROOT.parent / 'shared'
+
+
 @pytest.fixture
 def mmpose_scope():
     from mmengine.registry import init_default_scope

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Sequence
 
 from mmhandlift import __version__
-from mmhandlift.cli import export, predict, synth
+from mmhandlift.cli import export, install_train, predict, synth
 from mmhandlift.errors import InputError
+from mmhandlift.extras import require_opencv
 
 _COMMANDS = {
     'predict': (predict, 'find hands and their joints in pictures and video'),
     'synth': (synth, 'render labelled pictures of hands'),
     'export': (export, 'write a network as one ONNX graph'),
+    'install-train': (install_train, 'add PyTorch, MMPose and the rest of what training needs'),
 }
 _INTERRUPTED = 130
 
@@ -28,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(subparsers.add_parser(name, help=summary, description=summary))
     args = parser.parse_args(argv)
     try:
+        if args.command != 'install-train':
+            require_opencv()
         return _COMMANDS[args.command][0].run(args) or 0
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain as it flushes at exit.

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmhandlift.extras import require_train_extra
+
 if TYPE_CHECKING:
     from mmhandlift.synth.renderer import Renderer
 
@@ -48,6 +50,7 @@ def renderer_from_arguments(args: argparse.Namespace, **options: Any) -> Rendere
 
 def run(args: argparse.Namespace) -> None:
     """Write the set, and say where its labels are."""
+    require_train_extra('`mmhandlift synth`')
     from mmhandlift.synth.writer import write_set
 
     renderer = renderer_from_arguments(args)

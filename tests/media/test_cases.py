@@ -1,19 +1,14 @@
 """The example files in the shared folder read as the clean file beside them does."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pytest
 
 from mmhandlift.media.sources import list_sources
 
-CASES = Path(__file__).parents[3] / 'shared' / 'cases'
-pytestmark = pytest.mark.skipif(not CASES.is_dir(), reason='needs ../shared/cases')
 
-
-def frames(name):
-    with list_sources(CASES / 'video' / name)[0].open() as clip:
+def frames(shared, name):
+    with list_sources(shared / 'cases' / 'video' / name)[0].open() as clip:
         assert clip.fps == pytest.approx(30, abs=0.1)
         return list(clip.frames)
 
@@ -25,15 +20,16 @@ def frames(name):
         *('stream.ts', 'theora.ogv', 'no_extension', 'joined.mts'),
     ],
 )
-def test_videos(name):
-    for (time_s, image), (clean_s, clean) in zip(frames(name), frames('clean.mp4'), strict=True):
+def test_videos(shared, name):
+    pairs = zip(frames(shared, name), frames(shared, 'clean.mp4'), strict=True)
+    for (time_s, image), (clean_s, clean) in pairs:
         assert time_s == pytest.approx(clean_s, abs=0.001)
         assert image.shape[1] / image.shape[0] == 4 / 3
         assert cv2.absdiff(cv2.resize(image, (640, 480)), clean).mean() < 3
 
 
-def test_a_browsers_recording():
-    assert len(frames('browser_no_rate.webm')) == 64
+def test_a_browsers_recording(shared):
+    assert len(frames(shared, 'browser_no_rate.webm')) == 64
 
 
 @pytest.mark.parametrize(
@@ -44,6 +40,6 @@ def test_a_browsers_recording():
         ('grey_10_bits_in_16.png', 'grey_8_bits.png'),
     ],
 )
-def test_pictures(name, clean):
-    sources = list_sources([CASES / 'pictures' / each for each in (name, clean)])
+def test_pictures(shared, name, clean):
+    sources = list_sources([shared / 'cases' / 'pictures' / each for each in (name, clean)])
     assert np.mean(cv2.absdiff(*(source.read() for source in sources))) < 2
