@@ -22,7 +22,7 @@ lint: setup
 .venv/base: $(PACKAGING) | $(BIN)/pip
 	@$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { \
 	  echo '.venv was made with an older Python. Delete it, and run make again.' >&2; exit 1; }
-	$(BIN)/pip install --editable .
+	$(BIN)/pip install --no-compile --editable .
 	touch $@
 
 .venv/everything: .venv/base
