@@ -98,7 +98,7 @@ def resize(image: np.ndarray, longer_side: int) -> np.ndarray:
     scale = longer_side / max(height, width)
     size = np.maximum(np.rint([width * scale, height * scale]), 1).astype(int)
     # INTER_AREA is slow unless it halves, so sample a finer grid first and halve that.
-    halvings = 0 if scale > 0.7 else 1 if scale > 0.25 else 2
+    halvings = 0 if scale > 0.7 or scale == 0.5 else 1 if scale > 0.25 else 2
     resized = cv2.resize(image, (size << halvings).tolist(), interpolation=cv2.INTER_LINEAR)
     for left in reversed(range(halvings)):
         resized = cv2.resize(resized, (size << left).tolist(), interpolation=cv2.INTER_AREA)
