@@ -16,10 +16,7 @@ import video_clips
 from speed_inputs import VALIDATION, clip_frames, framed, run_command, write_clip
 
 from mmhandlift import HandInferencer
-from mmhandlift.geometry import project
-from mmhandlift.kinematics.position import palm_position
 from mmhandlift.media.video import open_video
-from mmhandlift.skeleton import PALM, bone_length
 from mmhandlift.synth import Scene
 
 Result = dict[str, Any]
@@ -117,29 +114,6 @@ def smoothing(inferencer: HandInferencer, seeds: range) -> None:
     print(f'| Fast hand: lag in frames, worst of {len(lags)} | {max(lags):.2f} |')
 
 
-def position(inferencer: HandInferencer) -> None:
-    from mmhandlift.datasets.rhd import RHDDataset
-
-    exact_mm, errors_mm, shares = [], [], []
-    for sample in [*RHDDataset(split='train'), *RHDDataset(split='test')]:
-        joints, camera = sample['joints_cam_mm'][0], sample['intrinsics']
-        # The labelled pixel of the palm is a midpoint in 2D, not the projection of the one in 3D.
-        pixels = project(joints, camera)
-        exact = palm_position(pixels, joints - joints[PALM], camera, np.ones(len(joints)))
-        exact_mm.append(np.linalg.norm(exact - joints[PALM]))
-        [result] = inferencer(
-            sample['img_path'], intrinsics=camera, bone_length=float(bone_length(joints))
-        )
-        if hand := nearest(result['predictions'][0], pixels):
-            errors_mm.append(np.linalg.norm(hand['position'] - joints[PALM]))
-            shares.append(errors_mm[-1] / np.linalg.norm(joints[PALM]))
-    print(
-        f'| Position on RHD from true joints, worst of {len(exact_mm)} | {max(exact_mm):.4f} mm |'
-    )
-    cells = f'{np.median(errors_mm):.0f} mm ({np.median(shares):.0%}), {np.mean(errors_mm):.0f} mm'
-    print(f'| The same from the picture and true bone: median, mean of {len(shares)} | {cells} |')
-
-
 def memory(folder: Path, frames: int) -> None:
     peaks_mb = []
     for count in (frames, 10 * frames):
@@ -163,7 +137,6 @@ def main() -> None:
         real_clip(inferencer, Path(folder))
         for check in (crossing, leaving, smoothing):
             check(inferencer, range(args.clips))
-        position(inferencer)
         memory(Path(folder), args.frames)
 
 

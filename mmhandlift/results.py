@@ -1,4 +1,4 @@
-"""Hands as the plain dicts that users get."""
+"""From what the networks saw to the plain dicts that users get."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 from mmhandlift.inference.hand import Hand
-from mmhandlift.kinematics.angles import joint_angles
-from mmhandlift.kinematics.position import palm_position
+from mmhandlift.kinematics.angles import named_angles
+from mmhandlift.kinematics.armature import joint_rotations
+from mmhandlift.kinematics.fitter import Fitter
+from mmhandlift.kinematics.forward import Pose
 from mmhandlift.kinematics.smoothing import OneEuro
-from mmhandlift.skeleton import JOINT_NAMES, SIDES, WRIST_LAYOUTS, to_layout
+from mmhandlift.skeleton import JOINT_NAMES, PALM, SIDES, WRIST_LAYOUTS, to_layout
 
 Result = dict[str, Any]
 
 # Far finer than any model, and it halves the size of the files.
 _DECIMALS = 4
+# Enough that a quaternion's length is 1 to within single precision's usual tolerance.
+_QUATERNION_DECIMALS = 6
 _LAYOUT = 'coco'
 
 
@@ -23,16 +27,29 @@ class Report:
     """One hand in one picture, as it is reported.
 
     Attributes:
-        hand: What the networks saw.
         fields: The user's dict, in STB order.
+        pose: The fitted skeleton.
+        place_mm: The palm centre in the camera, which is a guess at one if none was given.
     """
 
-    hand: Hand
     fields: Result
+    pose: Pose
+    place_mm: np.ndarray | None
 
     def as_dict(self, joint_order: str = 'stb') -> Result:
-        """The user's dict. `position`, which only `intrinsics` add, may be None."""
-        return reorder(self.fields, joint_order)
+        """The user's dict. In a wrist-first order, the wrist has the palm's score and rotation."""
+        fields = self.fields
+        if joint_order == 'stb':
+            return fields
+        moved = {key: np.array(fields[key]) for key in ('keypoints', 'keypoints_3d')}
+        return (
+            fields
+            | {key: _plain(to_layout(points, _LAYOUT)) for key, points in moved.items()}
+            | {
+                key: [fields[key][joint] for joint in WRIST_LAYOUTS[_LAYOUT]]
+                for key in ('keypoint_scores', 'rotations')
+            }
+        )
 
 
 class Reporter:
@@ -47,60 +64,42 @@ class Reporter:
         angles: bool,
         smooth: bool,
     ) -> None:
-        self._bone_length, self._intrinsics, self._mirrored = bone_length, intrinsics, mirrored
+        self._fitter = Fitter(float(bone_length), intrinsics, smooth)
+        self._has_camera, self._mirrored = intrinsics is not None, bool(mirrored)
         self._angles, self._smooth = angles, smooth
-        self._smooth_2d = OneEuro()
+        self._image_size: tuple[int, int] | None = None
 
     def report(self, hand: Hand, image_size: tuple[int, int], time_s: float | None) -> Report:
         """Take the next sighting, in a picture of this width and height. A still has no time."""
+        pose, place_mm = self._fitter(hand, image_size, time_s)
+        if image_size != self._image_size:
+            self._image_size, self._smooth_2d = image_size, OneEuro()
         if self._smooth and time_s is not None:
             keypoints_px = self._smooth_2d(hand.keypoints_px, time_s, hand.size_px)
             hand = replace(hand, keypoints_px=keypoints_px)
-        joints_mm = hand.joints * self._bone_length
         box = hand.given_box
         if box is None:
-            box = np.clip(hand.box, 0, tuple(image_size) * 2).round(_DECIMALS)
-        result = {
+            box = np.minimum(np.maximum(hand.box, 0), [*image_size] * 2).round(_DECIMALS)
+        rotations = _plain(joint_rotations(pose), _QUATERNION_DECIMALS)
+        fields = {
             'keypoints': _plain(hand.keypoints_px),
             'keypoint_scores': _plain(hand.scores),
-            'keypoints_3d': _plain(joints_mm),
-            'hand_side': SIDES[hand.is_right != bool(self._mirrored)],
+            'keypoints_3d': _plain(pose.joints_mm),
+            'hand_side': SIDES[hand.is_right != self._mirrored],
             'hand_side_score': _plain(max(hand.p_right, 1 - hand.p_right)),
             'bbox': box.tolist(),
-            'bbox_score': _plain(hand.confidence if hand.given_box is None else hand.detector_score),
+            'bbox_score': _plain(hand.confidence if hand.given_box is None else 1),
+            'orientation': rotations[PALM].copy(),
+            'rotations': rotations,
         }
         if hand.track_id is not None:
-            result['track_id'] = hand.track_id
-        if self._intrinsics is not None:
-            position_mm = palm_position(hand.keypoints_px, joints_mm, self._intrinsics, hand.scores)
-            result['position'] = _plain(position_mm)
+            fields['track_id'] = hand.track_id
+        if self._has_camera:
+            fields['position'] = None if place_mm is None else _plain(place_mm)
         if self._angles:
-            angles = joint_angles(joints_mm, hand.is_right)
-            result['angles'] = {name: round(angle, _DECIMALS) for name, angle in angles.items()}
-        return Report(hand, result)
-
-
-def describe(hand: Hand, image: np.ndarray, options: Any) -> Result:
-    """A hand in STB order."""
-    reporter = Reporter(
-        bone_length=options.bone_length,
-        intrinsics=options.camera,
-        mirrored=options.mirrored,
-        angles=options.angles,
-        smooth=False,
-    )
-    return reporter.report(hand, (image.shape[1], image.shape[0]), None).as_dict()
-
-
-def reorder(result: Result, joint_order: str) -> Result:
-    """Put a result's joints in another order. The wrist takes the palm's score."""
-    if joint_order == 'stb':
-        return result
-    return result | {
-        'keypoints': _plain(to_layout(np.array(result['keypoints']), _LAYOUT)),
-        'keypoint_scores': [result['keypoint_scores'][joint] for joint in WRIST_LAYOUTS[_LAYOUT]],
-        'keypoints_3d': _plain(to_layout(np.array(result['keypoints_3d']), _LAYOUT)),
-    }
+            angles = named_angles(pose.angles)
+            fields['angles'] = {name: round(angle, _DECIMALS) for name, angle in angles.items()}
+        return Report(fields, pose, place_mm)
 
 
 def joint_names(joint_order: str) -> tuple[str, ...]:
@@ -110,5 +109,5 @@ def joint_names(joint_order: str) -> tuple[str, ...]:
     return ('wrist', *(JOINT_NAMES[joint] for joint in WRIST_LAYOUTS[_LAYOUT][1:]))
 
 
-def _plain(values: Any) -> Any:
-    return np.asarray(values, dtype=np.float64).round(_DECIMALS).tolist()
+def _plain(values: Any, decimals: int = _DECIMALS) -> Any:
+    return np.asarray(values, dtype=np.float64).round(decimals).tolist()

@@ -1,1 +1,1 @@
-"""What follows from joints over time and in space, as plain NumPy."""
+"""An anatomical hand: its fit to a network's joints, and its motion as files. NumPy only."""

@@ -1,58 +1,60 @@
-"""Joint angles in degrees. They do not depend on the hand's place, turn, size or side."""
+"""A pose's angles under their anatomical names, in degrees."""
+
+import math
 
 import numpy as np
 
-from mmhandlift.skeleton import FINGERS, JOINT_NAMES, LITTLE_MCP, MIDDLE_MCP, PALM
+from mmhandlift.kinematics.anatomy import HINGES
+from mmhandlift.kinematics.forward import HINGE
+from mmhandlift.skeleton import FINGERS
 
+_FINGER_MOTIONS = {
+    'mcp_flexion': 'mcp',
+    'mcp_abduction': 'spread',
+    'pip_flexion': 'pip',
+    'dip_flexion': 'dip',
+}
+_THUMB_MOTIONS = {
+    'cmc_flexion': 'oppose',
+    'cmc_abduction': 'open',
+    'mcp_flexion': 'mcp',
+    'ip_flexion': 'ip',
+}
+_HINGE_OF = {
+    f'{finger}_{motion}': f'{finger}_{hinge}'
+    for finger in FINGERS
+    for motion, hinge in (_THUMB_MOTIONS if finger == 'thumb' else _FINGER_MOTIONS).items()
+}
 #: For each finger: flexion and abduction at its base, then flexion at its two other joints.
-ANGLE_NAMES = tuple(
-    f'{JOINT_NAMES[joint]}_{motion}'
-    for base, second, third, _ in FINGERS.values()
-    for joint, motion in (
-        (base, 'flexion'),
-        (base, 'abduction'),
-        (second, 'flexion'),
-        (third, 'flexion'),
-    )
-)
-_CHAINS = np.array(list(FINGERS.values()))
-_THUMB = list(FINGERS).index('thumb')
+ANGLE_NAMES = tuple(_HINGE_OF)
+_HINGES = [HINGE[hinge] for hinge in _HINGE_OF.values()]
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale vectors to length 1; a zero vector stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+def _thumb_base(oppose: float, opening: float) -> dict[str, float]:
+    """The metacarpal's rise out of the palm's plane and its turn within it, from its two hinges."""
+    x, y, z = math.cos(oppose), 1 / math.tan(opening), math.sin(oppose)
+    return {
+        'thumb_cmc_flexion': math.degrees(math.atan2(z, math.hypot(x, y))),
+        'thumb_cmc_abduction': math.degrees(math.atan2(x, y)),
+    }
 
 
-def palm_axes(joints: np.ndarray, is_right: bool) -> np.ndarray:
-    """Three unit rows: towards the thumb's side, towards the fingers, and out of the palm.
-
-    They are right-handed for a right hand and left-handed for a left one.
-    """
-    distal = unit(joints[MIDDLE_MCP] - joints[PALM])
-    across = joints[FINGERS['index'][0]] - joints[LITTLE_MCP]
-    radial = unit(across - (across @ distal) * distal)
-    return np.stack([radial, distal, np.cross(radial, distal) * (1 if is_right else -1)])
+def named_angles(angles: np.ndarray) -> dict[str, float]:
+    """The `ANGLE_NAMES` of a pose's angles. A hand and its mirror image have the same."""
+    named = dict(zip(ANGLE_NAMES, np.degrees(angles[_HINGES]).tolist(), strict=True))
+    return named | _thumb_base(angles[HINGE['thumb_oppose']], angles[HINGE['thumb_open']])
 
 
-def joint_angles(joints: np.ndarray, is_right: bool) -> dict[str, float]:
-    """The `ANGLE_NAMES` of ``(21, 3)`` joints. A flat hand with parallel fingers is all zeros.
+def _limits() -> dict[str, tuple[float, float]]:
+    limits = {name: (HINGES[hinge].low, HINGES[hinge].high) for name, hinge in _HINGE_OF.items()}
+    oppose, widest = HINGES['thumb_oppose'], math.radians(HINGES['thumb_open'].high)
+    ends = [_thumb_base(math.radians(turn), widest) for turn in (oppose.low, 90, oppose.high)]
+    return limits | {
+        name: (math.floor(min(values)), round(max(values)))
+        for name in ends[0]
+        for values in [[end[name] for end in ends]]
+    }
 
-    Flexion is positive towards the palm, and abduction towards the thumb's side. The thumb's two
-    outer joints bend about oblique axes, so theirs are the unsigned angles between bones.
-    """
-    bones = unit(np.diff(joints[_CHAINS], axis=1)) @ palm_axes(joints, is_right).T
-    radial, distal, palmar = np.clip(bones[:, 0], -1, 1).T
-    # Each base takes its wide motion as the longitude, which keeps the pole out of its reach:
-    # a finger never points straight sideways, nor a thumb straight out of the palm.
-    flexion, abduction = np.arctan2(palmar, distal), np.arcsin(radial)
-    flexion[_THUMB] = np.arcsin(palmar[_THUMB])
-    abduction[_THUMB] = np.arctan2(radial[_THUMB], distal[_THUMB])
 
-    turns = np.cross(bones[:, :-1], bones[:, 1:])
-    hinges = unit((1, 0, 0) - radial[:, None] * bones[:, 0])
-    sines = np.einsum('fjc,fc->fj', turns, hinges)
-    sines[_THUMB] = np.linalg.norm(turns[_THUMB], axis=-1)
-    bends = np.arctan2(sines, (bones[:, :-1] * bones[:, 1:]).sum(axis=-1))
-    degrees = np.degrees(np.column_stack([flexion, abduction, bends])).ravel()
-    return dict(zip(ANGLE_NAMES, degrees.tolist(), strict=True))
+#: The least and the greatest value of each.
+ANGLE_LIMITS = _limits()

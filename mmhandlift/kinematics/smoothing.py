@@ -15,6 +15,7 @@ CUTOFF_HZ_PER_SPEED = 4.0
 _SPEED_CUTOFF_HZ = 2.0
 # In hand sizes a second. Speeds well under this are mostly noise.
 _FAST_SPEED = 4.0
+_MIN_STEP_S = 1e-4
 
 
 class OneEuro:
@@ -25,16 +26,16 @@ class OneEuro:
         self._velocity = np.zeros(1)
         self._time_s, self._count = 0.0, 0
 
-    def __call__(self, points: np.ndarray, time_s: float, size: float) -> np.ndarray:
+    def __call__(self, points: np.ndarray, time_s: float, size: float | np.ndarray) -> np.ndarray:
         """Take the next points. `size` is the hand's, in their unit, to make speed relative."""
         self._count += 1
         if self._points is None:
             self._points = points
         else:
-            step_s, change = time_s - self._time_s, points - self._points
+            step_s, change = max(time_s - self._time_s, _MIN_STEP_S), points - self._points
             gain = _gain(_SPEED_CUTOFF_HZ, step_s)
             self._velocity = self._velocity + gain * (change / step_s - self._velocity)
-            speed = np.linalg.norm(self._velocity, axis=-1, keepdims=True) / size
+            speed = np.sqrt((self._velocity**2).sum(axis=-1, keepdims=True)) / size
             cutoff_hz = REST_CUTOFF_HZ + CUTOFF_HZ_PER_SPEED * speed**2 / (speed + _FAST_SPEED)
             gain = np.maximum(_gain(cutoff_hz, step_s), 1 / self._count)
             self._points = self._points + gain * change
@@ -43,4 +44,4 @@ class OneEuro:
 
 
 def _gain(cutoff_hz: float | np.ndarray, step_s: float) -> float | np.ndarray:
-    return 1 / (1 + 1 / (2 * math.pi * cutoff_hz * step_s))
+    return cutoff_hz / (cutoff_hz + 1 / (2 * math.pi * step_s))

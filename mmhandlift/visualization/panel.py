@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from mmhandlift.skeleton import BONES, FINGERS, NUM_JOINTS, PALM
+from mmhandlift.kinematics.armature import JOINT_NODES, NODES
+from mmhandlift.kinematics.mesh import load_mesh
+from mmhandlift.kinematics.rotations import unit
+from mmhandlift.skeleton import BONES, FINGER_COLOURS_RGB, FINGERS, NUM_JOINTS, PALM
 from mmhandlift.visualization import pen
 
 _BACKGROUND = (46, 39, 35)
@@ -15,11 +19,16 @@ _FLOOR = (60, 52, 47)
 _GRID = (84, 74, 68)
 _SHADOW = (40, 34, 31)
 _PALM = (98, 87, 80)
+_SKIN = (232, 222, 214)
+# How much of its finger's colour each of the three bones takes.
+_TINTS = (0.2, 0.5, 0.8)
 
 _TURN, _TILT = math.radians(32), math.radians(20)
 _VIEW = cv2.Rodrigues(np.array([_TILT, 0, 0]))[0] @ cv2.Rodrigues(np.array([0, _TURN, 0]))[0]
 # Lengths from here on are in units of about half an open hand's height.
 _EYE_DISTANCE = 7.0
+_FROM_EYE = np.array([0, 0, _EYE_DISTANCE])
+_TO_LIGHT = unit(np.array([-0.35, -0.5, -1]))
 _FLOOR_Y = 0.9
 _FLOOR_CORNERS = 0.8 * np.array([[-1, 0, -1], [1, 0, -1], [1, 0, 1], [-1, 0, 1]]) + (0, _FLOOR_Y, 0)
 _GRID_LINES = np.concatenate(
@@ -32,39 +41,75 @@ _PALM_OUTLINE = [PALM, *(joints[0] for joints in FINGERS.values())]
 
 
 def draw_panel(hands: Sequence[Mapping[str, Any]], height: int, width: int) -> np.ndarray:
-    """Draw each hand's `keypoints_3d` in a cell of its own, in the order given."""
-    panel = np.empty((height, width, 3), np.uint8)
-    cv2.rectangle(panel, (0, 0), (width, height), _BACKGROUND, -1)
-    count = max(len(hands), 1)
-    columns = max(range(1, count + 1), key=lambda n: min(width / n, height / math.ceil(count / n)))
-    cell = np.array([width / columns, height / math.ceil(count / columns)])
-    for index in range(count):
-        corner = cell * divmod(index, columns)[::-1]
-        _draw_cell(panel, hands[index] if hands else None, corner + cell / 2, cell.min())
+    """Draw each hand in a cell of its own: its mesh if it has `rotations`, or else its bones."""
+    empty, cells = _empty_panel(max(len(hands), 1), height, width)
+    panel = empty.copy()
+    for hand, cell in zip(hands, cells, strict=False):
+        _draw_hand(panel, hand, cell)
     return panel
 
 
-def _draw_cell(
-    panel: np.ndarray, hand: Mapping[str, Any] | None, centre_px: np.ndarray, side_px: float
-) -> None:
-    def project(points: np.ndarray) -> np.ndarray:
+class _Cell(NamedTuple):
+    centre_px: np.ndarray
+    side_px: float
+
+    def project(self, points: np.ndarray) -> np.ndarray:
         seen = points @ _VIEW.T
         flat = seen[..., :2] * _EYE_DISTANCE / (_EYE_DISTANCE + seen[..., 2:])
-        return centre_px + 0.39 * side_px * (flat - (0, 0.15))
+        return self.centre_px + 0.39 * self.side_px * (flat - (0, 0.15))
 
-    pen.polygon(panel, project(_FLOOR_CORNERS), _FLOOR)
-    pen.lines(panel, project(_GRID_LINES), _GRID, side_px / 600)
-    if hand is None:
-        return
+
+@lru_cache(maxsize=4)
+def _empty_panel(count: int, height: int, width: int) -> tuple[np.ndarray, list[_Cell]]:
+    panel = np.empty((height, width, 3), np.uint8)
+    cv2.rectangle(panel, (0, 0), (width, height), _BACKGROUND, -1)
+    columns = max(range(1, count + 1), key=lambda n: min(width / n, height / math.ceil(count / n)))
+    size = np.array([width / columns, height / math.ceil(count / columns)])
+    cells = [_Cell(size * divmod(n, columns)[::-1] + size / 2, size.min()) for n in range(count)]
+    for cell in cells:
+        pen.polygon(panel, cell.project(_FLOOR_CORNERS), _FLOOR)
+        pen.lines(panel, cell.project(_GRID_LINES), _GRID, cell.side_px / 600)
+    return panel, cells
+
+
+def _draw_hand(panel: np.ndarray, hand: Mapping[str, Any], cell: _Cell) -> None:
     joints = np.asarray(hand['keypoints_3d'], dtype=float)
     # Summed bones do not change as fingers curl, so the view does not zoom in a video.
     bones = np.linalg.norm(np.diff(joints[np.array(BONES)], axis=1), axis=-1)
     reach = bones.reshape(len(FINGERS), -1).sum(axis=1).max()
-    joints = (joints - joints.mean(axis=0)) / max(0.72 * reach, 1e-6)
+    joints = (joints - 0.6 * joints.mean(axis=0)) / max(0.85 * reach, 1e-6)
     shadow = joints * (1, 0, 1) + (0, _FLOOR_Y, 0)
-    width = side_px / 80
-    pen.lines(panel, project(shadow)[np.array(BONES)], _SHADOW, width)
-    points = project(joints)
-    pen.polygon(panel, points[_PALM_OUTLINE], _PALM)
-    pen.skeleton(panel, points, joints @ _VIEW[2], np.ones(NUM_JOINTS, bool), width, width)
-    pen.label(panel, hand, centre_px - side_px * np.array([0.46, 0.38]), max(side_px / 30, 8))
+    width = cell.side_px / 80
+    pen.lines(panel, cell.project(shadow)[np.array(BONES)], _SHADOW, width)
+    if 'rotations' in hand:
+        _draw_mesh(panel, *load_mesh().round_result(joints, np.asarray(hand['rotations'])), cell)
+    else:
+        points = cell.project(joints)
+        pen.polygon(panel, points[_PALM_OUTLINE], _PALM)
+        pen.skeleton(panel, points, joints @ _VIEW[2], np.ones(NUM_JOINTS, bool), width, width)
+    corner_px = cell.centre_px - cell.side_px * np.array([0.46, 0.38])
+    pen.label(panel, hand, corner_px, max(cell.side_px / 30, 8))
+
+
+def _draw_mesh(panel: np.ndarray, vertices: np.ndarray, is_right: bool, cell: _Cell) -> None:
+    """Paint the faces that are turned to the eye, from far to near."""
+    quads = load_mesh().quads
+    a, b, c, d = (vertices @ _VIEW.T).take(quads.T, axis=0)
+    normals, centres = unit(np.cross(c - a, d - b)) * (1 if is_right else -1), (a + b + c + d) / 4
+    facing = np.flatnonzero((normals * (centres + _FROM_EYE)).sum(axis=1) < 0)
+    facing = facing[np.argsort(-centres[facing, 2])]
+    light = 0.25 + 0.75 * np.maximum(normals[facing] @ _TO_LIGHT, 0)
+    corners_px = cell.project(vertices).take(quads[facing], axis=0)
+    pen.faces(panel, corners_px, light[:, None] * _face_colours()[facing])
+
+
+@cache
+def _face_colours() -> np.ndarray:
+    """Each face's colour. A finger is tinted with its colour in the 2D view."""
+    mesh, tints = load_mesh(), np.tile(np.array(_SKIN, float), (len(NODES), 1))
+    for finger, joints in FINGERS.items():
+        for joint, share in zip(joints, _TINTS, strict=False):
+            tints[JOINT_NODES[joint]] += share * np.subtract(
+                FINGER_COLOURS_RGB[finger][::-1], _SKIN
+            )
+    return (mesh.weights @ tints)[mesh.quads].mean(axis=1)

@@ -35,6 +35,12 @@ def polygon(canvas: np.ndarray, corners_px: np.ndarray, colour: Colour) -> None:
     cv2.fillPoly(canvas, [_fixed(corners_px)], colour, cv2.LINE_AA, _SHIFT)
 
 
+def faces(canvas: np.ndarray, corners_px: np.ndarray, colours: np.ndarray) -> None:
+    """Fill ``(N, 4, 2)`` convex faces in order. Smoothing their edges would triple the cost."""
+    for corners, colour in zip(_fixed(corners_px), colours.tolist(), strict=True):
+        cv2.fillConvexPoly(canvas, corners, colour, cv2.LINE_8, _SHIFT)
+
+
 def skeleton(
     canvas: np.ndarray,
     points_px: np.ndarray,
