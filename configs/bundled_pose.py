@@ -65,7 +65,7 @@ train_dataloader = dict(
         ],
     ),
 )
-test_dataloader = dict(
+val_dataloader = dict(
     batch_size=32,
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
     dataset=dict(
@@ -81,4 +81,17 @@ test_dataloader = dict(
         ],
     ),
 )
-val_dataloader = test_dataloader
+# Published scores use a crop that is not turned, since turning it upright takes the true joints.
+# These renders need no file, and `tools/test.py --dataset` puts any other set in their place.
+test_dataloader = dict(
+    val_dataloader,
+    dataset=dict(
+        type='HandMix',
+        sources=dict(rendered=dict(type='RenderedHandDataset', size=input_size, count=250, seed=1)),
+        pipeline=[
+            dict(type='LoadPicture'),
+            dict(type='CropHand', size=input_size, virtual_camera=True),
+            dict(type='PackHandInputs'),
+        ],
+    ),
+)

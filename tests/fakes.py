@@ -85,10 +85,51 @@ def write_dexter_object(root, sequence, label_bytes):
     (folder / 'annotations' / f'{sequence}3D.txt').write_bytes(label_bytes)
 
 
+def write_freihand(root, split='training', count=2, seed=0):
+    """Return the (count, 21, 3) hands. Training pictures come in four versions."""
+    rng, camera = np.random.default_rng(seed), camera_matrix(300, 300, 112, 112)
+    hands = np.stack([random_hand(rng) for _ in range(count)])
+    for number in range(count * (4 if split == 'training' else 1)):
+        image = dotted(project(hands[number % count], camera), 224, 224)
+        save_picture(root / split / 'rgb' / f'{number:08d}.jpg', image)
+    (root / f'{split}_xyz.json').write_text(json.dumps((to_layout(hands, 'coco') / 1000).tolist()))
+    (root / f'{split}_K.json').write_text(json.dumps([camera.tolist()] * count))
+    return hands
+
+
+def write_interhand(root, split='train', seed=0, valid=(1,) * 42):
+    """Return (2, 2, 21, 3) hands, left first. Picture 0 shows both, and picture 1 the right."""
+    rng = np.random.default_rng(seed)
+    hands = np.array([[random_hand(rng, (x, 0, 600)) for x in (-90, 90)] for _ in range(2)])
+    turn, place = Rotation.random(random_state=rng).as_matrix(), rng.normal(0, 500, 3)
+    world = np.roll(to_layout(hands[:, ::-1], 'rhd'), -1, axis=2).reshape(2, 42, 3) @ turn + place
+    camera = dict(campos=place.tolist(), camrot=turn.tolist(), focal=[290] * 2, princpt=[160] * 2)
+    shared = dict(width=320, height=320, capture=3, camera='400026')
+    images = [dict(shared, id=n, file_name=f'Capture3/image{n}.jpg', frame_idx=n) for n in (0, 1)]
+    annotations = [
+        dict(image_id=0, hand_type='interacting', joint_valid=[[flag] for flag in valid]),
+        dict(image_id=1, hand_type='right', joint_valid=[[1]] * 21 + [[0]] * 21),
+    ]
+    files = dict(
+        data=dict(images=images, annotations=annotations),
+        camera={3: {key: {'400026': value} for key, value in camera.items()}},
+        joint_3d={3: {n: dict(world_coord=world[n].tolist()) for n in (0, 1)}},
+    )
+    (folder := root / 'annotations' / split).mkdir(parents=True)
+    for kind, contents in files.items():
+        (folder / f'InterHand2.6M_{split}_{kind}.json').write_text(json.dumps(contents))
+    for image, pair in zip(images, hands, strict=True):
+        picture = dotted(project(pair.reshape(42, 3), RHD_CAMERA), 320, 320)
+        save_picture(root / 'images' / split / image['file_name'], picture)
+    return hands
+
+
 def write_coco(folder, count=3, seed=0):
     """Return the JSON's path and its (count, 21, 3) hands. One more picture has no hand."""
     rng = np.random.default_rng(seed)
     hands = np.stack([random_hand(rng) for _ in range(count)])
+    # The reader checks that a thumb starts near the wrist, as a real one does.
+    hands[:, 17:] += 0.5 * (to_layout(hands, 'coco')[:, :1] - hands[:, 17:18])
     images, annotations = [], []
     for index, joints in enumerate(to_layout(hands, 'coco')):
         keypoints = project(joints, RHD_CAMERA)

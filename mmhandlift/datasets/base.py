@@ -18,9 +18,11 @@ With ``data_mode='bottomup'`` a sample is a whole picture instead. Beside ``pict
 (L, 4) for areas that are neither such a hand nor background.
 """
 
+import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -35,6 +37,7 @@ from mmhandlift.errors import InputError
 from mmhandlift.skeleton import INDEX_MCP, LITTLE_MCP, PALM, SIDES, shows_palm
 
 UNKNOWN = -1
+_READ_BY_MMPOSES_TRANSFORMS = ('flip_indices', 'dataset_keypoint_weights')
 
 
 def _describe_skeleton() -> dict[str, Any]:
@@ -79,6 +82,25 @@ def require_labels(path: Path) -> None:
     """Fail if a label file is missing."""
     if not path.is_file():
         raise InputError(f'A label file is missing: {path}.')
+
+
+def read_json(path: Path) -> Any:
+    """The contents of a label file in any of JSON's encodings. Call it inside `naming_faults`."""
+    require_labels(path)
+    return json.loads(path.read_bytes())
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """Turn what goes wrong while a label file is parsed into an `InputError` that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f'{path} cannot be read as labels: it lacks {error}.') from error
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(f'{path} cannot be read as labels: {error}.') from error
 
 
 def require_pictures(paths: Iterable[str]) -> None:
@@ -148,6 +170,8 @@ class HandDataset(BaseDataset):
     NAME: ClassVar[str]
     #: How many times an epoch uses each sample that it draws.
     repeats = 1
+    #: Whether a mix leaves it out when it has no sample, where it would otherwise stop.
+    may_be_empty = False
 
     def __init__(self, data_mode: str = 'topdown', pictures: bool = True, **kwargs: Any) -> None:
         if data_mode not in ('topdown', 'bottomup'):
@@ -168,6 +192,10 @@ class HandDataset(BaseDataset):
         """Make a sample. Without `with_picture`, its pixels need not be made."""
         raise NotImplementedError
 
+    def has_3d(self) -> bool:
+        """Whether any sample has all that a lifter learns from: every 3D joint, and its side."""
+        return False
+
     def load_data_list(self) -> Sequence[int]:
         return range(self.count())
 
@@ -175,7 +203,8 @@ class HandDataset(BaseDataset):
         self.full_init()
         index = self.data_list[idx]
         sample = self.read(index, with_picture and self.pictures)
-        return dict(sample, id=index, dataset_name=self.NAME)
+        for_mmpose = {key: self._metainfo[key] for key in _READ_BY_MMPOSES_TRANSFORMS}
+        return dict(sample, id=index, dataset_name=self.NAME, **for_mmpose)
 
 
 class FileDataset(HandDataset):
@@ -210,6 +239,15 @@ class FileDataset(HandDataset):
             palms = shows_palm(labels.keypoints_px, labels.side == SIDES.index('right'))
             self._rows = np.flatnonzero(known & (palms == (self.facing == 'palm')))
         return len(labels.pictures) if self.per_picture else len(self._rows)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The row in `labels` of each top-down sample."""
+        return self._rows[self.data_list]
+
+    def has_3d(self) -> bool:
+        usable = np.isfinite(self.labels.joints_cam_mm).all(axis=(1, 2))
+        return not self.per_picture and (usable & (self.labels.side != UNKNOWN))[self.rows].any()
 
     def _boxes_from_joints(self) -> list[np.ndarray]:
         labels = self.labels

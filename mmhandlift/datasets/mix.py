@@ -14,6 +14,9 @@ from torch.utils.data import Dataset, Sampler
 from mmhandlift.datasets.base import METAINFO, HandDataset
 from mmhandlift.errors import InputError
 
+#: The repeats of a sample stay with one loader worker if the number of workers divides this.
+LANES = 8
+
 
 class Draw(NamedTuple):
     """A training sample. Its seed fixes its augmentation, whichever worker or process makes it."""
@@ -54,11 +57,12 @@ class HandMix(Dataset):
                     f"Source {name!r} is in MMPose's joint order. Wrap it: "
                     f"dict(type='MMPoseHandDataset', dataset=dict(type={config['type']!r}, ...))."
                 )
-            if not len(source):
+            if len(source):
+                self.spans[name] = range(len(self), len(self) + len(source))
+            elif not source.may_be_empty:
                 raise InputError(
                     f'Source {name!r} has no picture, or no labelled hand of the kind asked for.'
                 )
-            self.spans[name] = range(len(self), len(self) + len(source))
 
     def __len__(self) -> int:
         return sum(map(len, self.spans.values()))
@@ -88,6 +92,9 @@ class MixSampler(Sampler):
     used up in shuffled order before any of it repeats, across epochs too. The order follows from
     the seed and the epoch alone, so a resumed run goes on as it would have.
     """
+
+    #: The loader's, which the training loop sets.
+    batch_size = 1
 
     def __init__(self, dataset: HandMix, seed: int | None = None) -> None:
         self.dataset = dataset
@@ -133,10 +140,25 @@ class MixSampler(Sampler):
         rng = np.random.default_rng([self.seed, self.phase, self.epoch])
         positions = rng.permutation(np.concatenate([self._draw(name) for name in self.counts]))
         positions = np.resize(positions, len(self) * self.world_size)
+        if self.with_pictures and any(self.dataset.sources[n].repeats > 1 for n in self.counts):
+            positions = self._gather_repeats(positions, rng)
         seeds = rng.integers(2**32, size=len(positions))
         ours = slice(self.rank, None, self.world_size)
         for position, seed in zip(positions[ours].tolist(), seeds[ours].tolist(), strict=True):
             yield Draw(position, seed, self.with_pictures)
+
+    def _gather_repeats(self, positions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Send all the repeats of a render to one loader worker, since each keeps its own renders.
+
+        Processes take the samples in turn, and a process's workers take its batches in turn.
+        """
+        step, rank = np.divmod(np.arange(len(positions)), self.world_size)
+        lane = step // self.batch_size % LANES * self.world_size + rank
+        distinct, which = np.unique(positions, return_inverse=True)
+        grouped = positions[np.argsort(rng.permutation(len(distinct))[which], kind='stable')]
+        gathered = np.empty_like(positions)
+        gathered[np.argsort(lane + rng.random(len(lane)))] = grouped
+        return gathered
 
     def _draw(self, name: str) -> np.ndarray:
         span = self.dataset.spans[name]

@@ -69,6 +69,9 @@ class RenderedHandDataset(HandDataset):
     def count(self) -> int:
         return self._count
 
+    def has_3d(self) -> bool:
+        return not self.per_picture
+
     def read(self, index: int, with_picture: bool) -> Sample:
         centre = (self.size - 1) / 2
         if self.repeats == 1 or not with_picture:
@@ -102,7 +105,8 @@ class RenderedHandDataset(HandDataset):
             scene = self.renderer.render_crop(seed, self.size, self.framing, empty=empty)
             sample['img'] = scene.image
             if not scene.hands:
-                return sample | no_hand()
+                box = np.array([[0, 0, self.size - 1, self.size - 1]], np.float32)
+                return dict(sample | no_hand(), bbox=box, bbox_score=np.ones(1, np.float32))
             hand, intrinsics = scene.hands[0], scene.intrinsics
         else:
             hand, intrinsics = self.renderer.sample_labels(seed, self.size, self.framing)

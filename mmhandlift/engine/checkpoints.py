@@ -1,5 +1,6 @@
 """Checkpoints that survive a crash, and that open without running code."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -39,8 +40,8 @@ class SafeCheckpointHook(CheckpointHook):
     """MMEngine's hook for local folders, except that a good checkpoint is always on disk.
 
     A new one is written whole, and recorded as the latest, before an old one goes. A loss or weight
-    that is not finite stops the run. A run that does not resume moves an earlier one's checkpoints
-    aside.
+    that is not finite stops the run. Checkpoints that are not this run's past are moved aside,
+    where it can neither replace nor delete them.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -53,14 +54,26 @@ class SafeCheckpointHook(CheckpointHook):
             return
         for left_by_a_kill in Path(self.out_dir).glob('.*.partial.pth'):
             left_by_a_kill.unlink()
-        record = Path(runner.work_dir, 'last_checkpoint')
-        if runner.iter == 0 and record.is_file():
+        if others := self._of_other_runs(runner):
             aside = Path(self.out_dir, f'before_{runner.timestamp}')
             aside.mkdir(parents=True, exist_ok=True)
-            patterns = self.filename_tmpl.format('*'), f'best_*_{self.filename_tmpl.format("*")}'
-            for path in [*(p for each in patterns for p in Path(self.out_dir).glob(each)), record]:
+            for path in filter(Path.exists, [*others, Path(runner.work_dir, 'last_checkpoint')]):
                 shutil.move(path, aside)
-            runner.logger.warning(f"This run does not resume. The last one's files are in {aside}.")
+            runner.logger.warning(
+                f'Checkpoints that this run does not follow on from are in {aside}.'
+            )
+
+    def _of_other_runs(self, runner: Runner) -> list[Path]:
+        """All the folder's checkpoints or, if the run resumes from one, those that are later."""
+        folder, reached = Path(self.out_dir), -1
+        source = Path(runner.cfg.get('load_from') or folder / 'latest').expanduser()
+        if runner.iter and source.parent.resolve() == folder.resolve():
+            reached = runner.epoch if self.by_epoch else runner.iter
+        name = r'(?:best_.*_)?' + r'(\d+)'.join(
+            map(re.escape, re.split('{.*}', self.filename_tmpl))
+        )
+        found = (re.fullmatch(name, path.name) for path in folder.glob('*'))
+        return [folder / match[0] for match in found if match and int(match[1]) > reached]
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None

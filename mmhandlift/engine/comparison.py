@@ -17,11 +17,13 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmhandlift.datasets.transforms import LoadPicture
+from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric, Scored
 from mmhandlift.files import atomic_text
 from mmhandlift.models.estimator import HandPoseEstimator
 from mmhandlift.models.loading import check_device, load_weights
+from mmhandlift.skeleton import NUM_JOINTS
 from mmhandlift.visualization import figures
 
 _COLUMNS = {
@@ -80,6 +82,7 @@ def compare(
 def predict(model: HandPoseEstimator, loader: DataLoader) -> dict[str, Scored]:
     """A model's predictions beside the labels, for each source of a test loader."""
     metric = HandMetric()
+    fit_pipelines(loader.dataset, model)
     model.eval()
     for batch in loader:
         metric.process(batch, [sample.to_dict() for sample in model.test_step(batch)])
@@ -91,12 +94,12 @@ def cost(model: HandPoseEstimator, with_pictures: bool = True) -> dict[str, floa
     """What one crop costs in PyTorch, where the model is. Without pictures, the lifter alone."""
     device, size = model.data_preprocessor.device, model.input_size
     crop = torch.zeros(1, 3, size, size, device=device).to(memory_format=torch.channels_last)
-    keypoints, side = torch.rand(1, model.head.out_channels, 2).to(device), crop.new_ones(1)
+    keypoints, side = torch.rand(1, NUM_JOINTS, 2).to(device), crop.new_ones(1)
 
     def run() -> None:
         if with_pictures:
             model.look(crop)
-        model.lifter.predict(keypoints, side).cpu()  # which waits for a GPU
+        model.lift(keypoints, side).cpu()  # which waits for a GPU
 
     counted = model.eval() if with_pictures else model.eval().lifter
     with FlopCounterMode(display=False) as counter:

@@ -12,6 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import EpochBasedTrainLoop, Runner
 from mmpose.registry import LOOPS
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from mmhandlift.datasets.mix import MixSampler
 from mmhandlift.errors import InputError
@@ -32,6 +33,7 @@ class Phase:
         decay_epochs: The rate falls tenfold after each of these many epochs of the phase.
         cosine: Also lower the rate to zero along half a cosine.
         warmup_iters: Raise the rate from zero over this many steps first.
+        norm_eval: Keep the batch-norm statistics as they are, which a small set would pull away.
     """
 
     mix: Mapping[str, float]
@@ -43,6 +45,7 @@ class Phase:
     decay_epochs: int | Sequence[int] = ()
     cosine: bool = False
     warmup_iters: int = 0
+    norm_eval: bool = False
 
     def __post_init__(self) -> None:
         if self.trains not in ('2d', 'lifter', 'all'):
@@ -101,10 +104,23 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
             raise InputError("PhasedTrainLoop needs train_dataloader.sampler.type='MixSampler'.")
         if runner.param_schedulers:
             raise InputError('The phases set the learning rate, so leave param_scheduler empty.')
+        self.dataloader.sampler.batch_size = self.dataloader.batch_size
         self._max_iters = sum(self._plan(epoch) for epoch in range(self.max_epochs))
+        for index in sorted({index for index, _ in self.schedule}):
+            self._check_labels(index)
         self._entered: int | None = None
         self._configured = _ConfiguredRates()
         runner.register_hook(self._configured)
+
+    def _check_labels(self, index: int) -> None:
+        phase, sources = self.phases[index], self.dataloader.dataset.sources
+        names = [name for name, share in phase.mix.items() if share]
+        if phase.trains == 'lifter' and not any(sources[name].has_3d() for name in names):
+            raise InputError(
+                f'Phase {index + 1} trains the lifter, but no hand in {" or ".join(names)} has '
+                'both 3D joints and a side. Give it a source that has, or skip it with '
+                f'--cfg-options train_cfg.phases.{index}.epochs=0.'
+            )
 
     def _plan(self, run_epoch: int) -> int:
         """Set the sampler for an epoch, and return its number of steps."""
@@ -152,6 +168,10 @@ class PhasedTrainLoop(EpochBasedTrainLoop):
 
     def run_iter(self, idx: int, data_batch: Any) -> None:
         index, epoch = self.schedule[self.epoch]
+        if idx == 0 and self.phases[index].norm_eval:  # each epoch starts by undoing this
+            for module in self._model.modules():
+                if isinstance(module, _BatchNorm):
+                    module.eval()
         rate = self.phases[index].rate(epoch, idx, len(self.dataloader))
         groups = self.runner.optim_wrapper.param_groups
         for group, configured in zip(groups, self._configured.rates, strict=True):

@@ -9,21 +9,31 @@ from mmengine.device import get_device
 from mmengine.optim import OptimWrapper
 from mmpose.registry import OPTIM_WRAPPERS
 
+from mmhandlift.errors import InputError
+
+_WRAPPERS = {'cpu': 'CpuAmpOptimWrapper', 'mps': None}
+_GPU_WRAPPER = 'AmpOptimWrapper'
+_GPU_OPTIONS = ('loss_scale', 'dtype', 'use_fsdp')
+
 
 def set_precision(optim_wrapper: dict[str, Any], mixed: bool | None = None) -> None:
     """Set an optimiser wrapper's config to mixed precision, by default where that is known to pay.
 
     That is on a CPU which computes in bfloat16 itself. Any other is far slower at it.
     """
-    on_cpu = get_device() == 'cpu'
+    device = get_device()
+    suitable = _WRAPPERS.get(device, _GPU_WRAPPER)
     # A run's saved config names the wrapper that suited the machine it began on.
     kind = optim_wrapper.get('type')
-    if kind == 'CpuAmpOptimWrapper' or (kind == 'AmpOptimWrapper' and mixed is False):
-        del optim_wrapper['type']
-    if mixed is None:
-        mixed = on_cpu and torch.cpu._is_avx512_bf16_supported() and 'type' not in optim_wrapper
+    if kind == _WRAPPERS['cpu'] or (kind == _GPU_WRAPPER and (kind != suitable or mixed is False)):
+        for key in ('type', *_GPU_OPTIONS):
+            optim_wrapper.pop(key, None)
+    if mixed is None and device == 'cpu' and 'type' not in optim_wrapper:
+        mixed = torch.cpu._is_avx512_bf16_supported()
     if mixed:
-        optim_wrapper['type'] = 'CpuAmpOptimWrapper' if on_cpu else 'AmpOptimWrapper'
+        if not suitable:
+            raise InputError("MMEngine has no mixed precision on Apple's GPU, so leave out --amp.")
+        optim_wrapper['type'] = suitable
 
 
 @OPTIM_WRAPPERS.register_module()

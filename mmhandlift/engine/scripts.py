@@ -1,31 +1,40 @@
 """The command lines of ``tools/train.py``, ``test.py``, ``compare.py`` and ``publish.py``.
 
-mim runs ``train.py -h`` before every run, so the heavy imports wait until the arguments are read.
+mim runs ``train.py -h`` before every run, and the train extra may be missing, so the heavy imports
+wait until they are needed.
 """
 
 import argparse
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
-from typing import Any
-
-from mmengine.config import Config, DictAction
+from typing import TYPE_CHECKING, Any
 
 from mmhandlift.config import read_config
 from mmhandlift.engine.settings import fit_workers, resume_from
 from mmhandlift.errors import InputError
+from mmhandlift.extras import require_train_extra
 from mmhandlift.files import atomic_text
 
-_MISSPELT = re.compile(
-    r'__init__\(\) (got an unexpected keyword|missing)|is not in the .* registry'
-)
+if TYPE_CHECKING:
+    from mmengine.config import Config
 
 
+@contextmanager
+def training_script(name: str) -> Iterator[None]:
+    """Run a script that needs the train extra. What a user can mend ends it with no traceback."""
+    try:
+        require_train_extra(name)
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f'error: {error}')
+
+
+@training_script('tools/train.py')
 def train(argv: Sequence[str] | None = None) -> None:
     parser = _parser('Train a model through all the phases of its config.')
     parser.add_argument(
@@ -42,44 +51,45 @@ def train(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument('--no-validate', action='store_true', help='never score during training')
     args = parser.parse_args(argv)
-    with _plain_errors():
-        cfg = _run_config(args)
-        if args.resume:
-            resume_from(cfg, args.resume)
-        if cfg.load_from and cfg.model.backbone.get('pretrained'):
-            cfg.model.backbone.pretrained = False  # they would be downloaded only to be replaced
-        if args.no_validate:
-            cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
-        from mmhandlift.engine.precision import set_precision
+    cfg = _run_config(args)
+    if args.resume or (cfg.get('resume') and not cfg.get('load_from')):
+        resume_from(cfg, args.resume or 'latest')
+    if cfg.get('load_from') and cfg.model.backbone.get('pretrained'):
+        cfg.model.backbone.pretrained = False  # they would be downloaded only to be replaced
+    if args.no_validate:
+        cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+    from mmhandlift.engine.precision import set_precision
 
-        set_precision(cfg.optim_wrapper, args.amp)
-        _runner(cfg).train()
+    set_precision(cfg.optim_wrapper, args.amp)
+    _runner(cfg).train()
 
 
+@training_script('tools/test.py')
 def score(argv: Sequence[str] | None = None) -> None:
-    parser = _parser("Score a checkpoint on its config's test sets.")
+    parser = _parser("Score a checkpoint on its config's test sets, or on any others.")
     parser.add_argument('checkpoint', help='a .pth or .safetensors file')
+    _add_dataset(parser)
     parser.add_argument('--out', metavar='FILE', help='save the metrics as JSON')
     parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions there')
     parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
     args = parser.parse_args(argv)
-    with _plain_errors():
-        if args.out:
-            _check_metrics_file(Path(args.out))
-        cfg = _run_config(args)
-        cfg.load_from, cfg.resume = args.checkpoint, False
-        cfg.work_dir = str(Path(cfg.work_dir, 'test'))  # or it would replace the run's saved config
-        if args.show_dir:
-            cfg.default_hooks.visualization.update(
-                enable=True, out_dir=args.show_dir, interval=args.interval
-            )
-        runner = _runner(cfg)
-        metrics = runner.test()
-        if args.out and runner.rank == 0:
-            with atomic_text(args.out) as file:
-                file.write(json.dumps(metrics, indent=2) + '\n')
+    if args.out:
+        _check_metrics_file(Path(args.out))
+    cfg = _run_config(args)
+    cfg.load_from, cfg.resume = args.checkpoint, False
+    cfg.work_dir = str(Path(cfg.work_dir, 'test'))
+    if args.show_dir:
+        cfg.default_hooks.visualization.update(
+            enable=True, out_dir=args.show_dir, interval=args.interval
+        )
+    runner = _runner(cfg)
+    metrics = runner.test()
+    if args.out and runner.rank == 0:
+        with atomic_text(args.out) as file:
+            file.write(json.dumps(metrics, indent=2) + '\n')
 
 
+@training_script('tools/compare.py')
 def compare(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         description="Score several checkpoints into one table, and draw the paper's figures."
@@ -88,28 +98,29 @@ def compare(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--out-dir', type=Path, default=Path('work_dirs/comparison'))
     parser.add_argument('--examples', type=int, default=6, help='hands to draw from each set')
     parser.add_argument('--device', default='cpu')
+    _add_dataset(parser)
     _add_cfg_options(parser)
     args = parser.parse_args(argv)
     if len(args.runs) % 2 or args.examples < 1:
         parser.error('give a checkpoint after each config, and 1 or more examples')
     from mmhandlift.engine import comparison
 
-    with _plain_errors():
-        configs = [_read_config(path, args.cfg_options) for path in args.runs[::2]]
-        runs = list(zip(configs, args.runs[1::2], strict=True))
-        print(comparison.compare(runs, args.out_dir, args.examples, args.device))
-        print(f'The table and the figures are in {args.out_dir}.')
+    configs = [_read_config(path, args.cfg_options, args.dataset) for path in args.runs[::2]]
+    runs = list(zip(configs, args.runs[1::2], strict=True))
+    print(comparison.compare(runs, args.out_dir, args.examples, args.device))
+    print(f'The table and the figures are in {args.out_dir}.')
 
 
+@training_script('tools/publish.py')
 def publish(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Keep only a checkpoint's weights.")
     parser.add_argument('checkpoint')
     parser.add_argument('out', help='a .safetensors file')
+    parser.add_argument('--overwrite', action='store_true', help='replace it, whatever it is')
     args = parser.parse_args(argv)
     from mmhandlift.models import weights
 
-    with _plain_errors():
-        weights.publish(args.checkpoint, args.out)
+    weights.publish(args.checkpoint, args.out, args.overwrite)
 
 
 def _check_metrics_file(path: Path) -> None:
@@ -135,7 +146,19 @@ def _parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _add_dataset(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--dataset',
+        action='append',
+        metavar='NAME_OR_PATH',
+        help='score on rhd, stb, dexter_object, freihand, interhand, or a file or folder of '
+        'labels; it may be repeated',
+    )
+
+
 def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    from mmengine.config import DictAction
+
     parser.add_argument(
         '--cfg-options',
         nargs='+',
@@ -145,8 +168,15 @@ def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _read_config(path: str, options: Mapping[str, Any] | None) -> Config:
+def _read_config(
+    path: str, options: Mapping[str, Any] | None, datasets: Sequence[str] | None = None
+) -> Config:
+    import mmhandlift.plugin  # noqa: F401 (a stock config does not name it)
+    from mmhandlift.engine.dataset_choice import use_test_sets
+
     cfg = read_config(path)
+    if datasets:
+        use_test_sets(cfg, datasets)
     fit_workers(cfg)
     try:
         cfg.merge_from_dict(options or {})
@@ -157,7 +187,7 @@ def _read_config(path: str, options: Mapping[str, Any] | None) -> Config:
 
 def _run_config(args: argparse.Namespace) -> Config:
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
-    cfg = _read_config(args.config, args.cfg_options)
+    cfg = _read_config(args.config, args.cfg_options, vars(args).get('dataset'))
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get('work_dir') or f'work_dirs/{Path(args.config).stem}'
     return cfg
@@ -167,17 +197,3 @@ def _runner(cfg: Config) -> Any:
     from mmhandlift.engine.runner import HandRunner
 
     return HandRunner.from_cfg(cfg)
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, OSError) as error:
-        # A loader's worker puts its whole traceback in front of the message.
-        sys.exit(f'error: {str(error).rpartition("InputError: ")[2].strip()}')
-    except (TypeError, KeyError) as error:
-        # Any other is a fault in code, whose author needs the traceback.
-        if not _MISSPELT.search(str(error)):
-            raise
-        sys.exit(f'error: in the config, {str(error.args[0]).split(". ")[0]}')

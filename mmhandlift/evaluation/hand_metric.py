@@ -1,49 +1,73 @@
 """The 2D, 3D and side scores of a pose estimator, for each dataset. N counts hands, J joints."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from mmengine.evaluator import BaseMetric
-from mmpose.evaluation.functional import keypoint_auc, keypoint_epe, keypoint_pck_accuracy
+from mmpose.evaluation.functional import keypoint_epe, keypoint_pck_accuracy
 from mmpose.registry import METRICS
 
+from mmhandlift.datasets.joint_names import ABSENT, match_joints
+from mmhandlift.errors import InputError
 from mmhandlift.evaluation import protocol
 from mmhandlift.geometry import align_similarity
-from mmhandlift.skeleton import MEAN_BONE_MM, PALM, bone_length
+from mmhandlift.skeleton import MEAN_BONE_MM, NUM_JOINTS, PALM, bone_length, from_layout, to_layout
 
 _CURVE_MM = np.arange(5, 51, 5)
 _TRUE = ('keypoints', 'keypoints_visible', 'bboxes', 'joints_cam_mm', 'hand_side')
-_PREDICTED = ('keypoints', 'keypoints_3d', 'hand_side')
+_PREDICTED = ('keypoints', 'keypoints_3d', 'hand_side', 'presence')
+# MMPose's AUC counts the errors that are strictly under each of these.
+_MMPOSE_THRESHOLDS_PX = np.nextafter(np.arange(20) * 1.5, -1)
 Arrays = dict[str, np.ndarray]
 
 
 @METRICS.register_module()
 class HandMetric(BaseMetric):
-    """Reports ``DATASET/NAME`` for whatever each dataset's labels allow; see docs/training.md."""
+    """Reports ``DATASET/NAME`` for whatever the labels and the model allow; see docs/training.md.
+
+    Args:
+        joint_names: The joints that the model predicts, if they are not in the dataset's order.
+            The dataset must then be one of ours.
+    """
 
     default_prefix = ''
+
+    def __init__(self, joint_names: Sequence[str] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.columns = None
+        if joint_names:
+            hands = match_joints(joint_names)
+            if len(hands) != 1 or ABSENT in hands[0].index:
+                raise InputError("The model's joints are not the 21 of one hand.")
+            self.columns = None if hands[0].from_palm else hands[0].index
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One result a sample, which is what lets MMEngine drop the padding of a distributed run.
         for sample in data_samples:
             true, predicted = sample['gt_instances'], sample['pred_instances']
-            self.results.append(
-                (
-                    sample['dataset_name'],
-                    {key: true[key] for key in _TRUE},
-                    {key: predicted[key] for key in _PREDICTED if key in predicted},
+            true = {key: true[key] for key in _TRUE if key in true}
+            predicted = {key: predicted[key] for key in _PREDICTED if key in predicted}
+            if self.columns is not None:
+                predicted['keypoints'] = from_layout(
+                    predicted['keypoints'][:, self.columns], 'coco'
                 )
-            )
+            name = sample.get('dataset_name') or (self.dataset_meta or {}).get('dataset_name')
+            self.results.append((name or 'hands', true, predicted))
 
     def compute_metrics(self, results: list[tuple[str, Arrays, Arrays]]) -> dict[str, float]:
-        return {
-            f'{source}/{name}': value
-            for source, scored in Scored.by_source(results).items()
-            for name, value in scored.scores().items()
-        }
+        return all_scores(Scored.by_source(results))
+
+
+def all_scores(sources: Mapping[str, Scored]) -> dict[str, float]:
+    """The figures of several datasets, as ``DATASET/NAME``."""
+    return {
+        f'{source}/{name}': value
+        for source, scored in sources.items()
+        for name, value in scored.scores().items()
+    }
 
 
 @dataclass(frozen=True)
@@ -71,24 +95,38 @@ class Scored:
         return np.where(scored, errors, np.nan)
 
     def errors_mm(self, aligned: bool = False) -> np.ndarray:
-        """(N, J) 3D errors of the hands that have labels, perhaps after a similarity transform."""
-        labelled = np.isfinite(self.true['joints_cam_mm']).all(axis=(1, 2))
-        joints = self.true['joints_cam_mm'][labelled].astype(np.float64)
-        joints -= joints[:, PALM, None]
+        """(N, J) 3D errors by the paper's protocol, perhaps after a similarity transform."""
+        lifted, joints = self._joints_mm(whole=True)
+        joints = joints - joints[:, PALM, None]
         # The paper is told each hand's bone length.
-        scale = bone_length(joints) / MEAN_BONE_MM
-        lifted = self.predicted['keypoints_3d'][labelled] * scale[:, None, None]
-        return _distances(
-            align_similarity(np.nan_to_num(lifted), joints) if aligned else lifted, joints
-        )
+        lifted = lifted * (bone_length(joints) / MEAN_BONE_MM)[:, None, None]
+        return _distances(_aligned(lifted, joints) if aligned else lifted, joints)
+
+    def wrist_errors_mm(self, aligned: bool = False) -> np.ndarray:
+        """The same from the wrist, with no bone length given, and NaN for an unlabelled joint."""
+        lifted, joints = (to_layout(each, 'coco') for each in self._joints_mm(whole=aligned))
+        lifted, joints = lifted - lifted[:, :1], joints - joints[:, :1]
+        errors = _distances(_aligned(lifted, joints) if aligned else lifted, joints)
+        return np.where(np.isfinite(joints[..., 0]), errors, np.nan)
+
+    def _joints_mm(self, whole: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Predicted and true 3D joints, of all hands or of those that are labelled in full."""
+        if 'keypoints_3d' not in self.predicted or 'joints_cam_mm' not in self.true:
+            return np.empty((0, NUM_JOINTS, 3)), np.empty((0, NUM_JOINTS, 3))
+        joints = self.true['joints_cam_mm']
+        rows = np.isfinite(joints).all(axis=(1, 2)) if whole else slice(None)
+        return self.predicted['keypoints_3d'][rows], joints[rows]
 
     def scores(self) -> dict[str, float]:
-        """Every figure that the labels allow."""
-        scores = self._scores_2d() | self._scores_side() if 'keypoints' in self.predicted else {}
-        return {name: float(value) for name, value in (scores | self._scores_3d()).items()}
+        """Every figure that the labels and the predictions allow."""
+        scores = self._scores_2d() | self._scores_classes() | self._scores_3d()
+        return {name: float(value) for name, value in scores.items()}
 
     def _scores_2d(self) -> dict[str, float]:
-        true, errors = self.true, self.errors_px()
+        true = self.true
+        if 'keypoints' not in self.predicted or not true['keypoints_visible'].any():
+            return {}
+        errors = self.errors_px()
         points = (self.predicted['keypoints'], true['keypoints'], true['keypoints_visible'] > 0)
         box_side = (true['bboxes'][:, 2:] - true['bboxes'][:, :2]).max(axis=1, keepdims=True)
         return {
@@ -96,21 +134,29 @@ class Scored:
             'epe_median_px': protocol.median_error(errors),
             'auc_0_30px': protocol.auc(errors, protocol.THRESHOLDS_2D_PX),
             'mmpose_epe_px': keypoint_epe(*points),
-            'mmpose_auc': keypoint_auc(*points, norm_factor=30),
+            'mmpose_auc': protocol.pck_curve(errors, _MMPOSE_THRESHOLDS_PX).mean(),
             'pck_0.1_box': keypoint_pck_accuracy(*points, 0.1, box_side.repeat(2, axis=1))[1],
         }
 
-    def _scores_side(self) -> dict[str, float]:
-        side = self.true['hand_side']
-        correct = (self.predicted['hand_side'] == side)[side >= 0]
-        return {'side_accuracy': correct.mean()} if correct.size else {}
+    def _scores_classes(self) -> dict[str, float]:
+        hits = {}
+        if 'hand_side' in self.predicted and 'hand_side' in self.true:
+            side = self.true['hand_side']
+            hits['side_accuracy'] = (self.predicted['hand_side'] == side)[side >= 0]
+        if 'presence' in self.predicted:
+            has_hand = self.true['keypoints_visible'].any(axis=1)
+            accepted = self.predicted['presence'] > 0.5
+            hits |= dict(hands_accepted=accepted[has_hand], empty_rejected=~accepted[~has_hand])
+        return {name: each.mean() for name, each in hits.items() if each.size}
 
     def _scores_3d(self) -> dict[str, float]:
-        errors = self.errors_mm()
+        from_wrist, errors = self.wrist_errors_mm(), self.errors_mm()
+        scores = {} if np.isnan(from_wrist).all() else {'mpjpe_mm': protocol.mean_error(from_wrist)}
         if not errors.size:
-            return {}
+            return scores
         curve = protocol.pck_curve(errors, _CURVE_MM)
-        return {
+        return scores | {
+            'pa_mpjpe_mm': protocol.mean_error(self.wrist_errors_mm(aligned=True)),
             'error_mean_mm': protocol.mean_error(errors),
             'error_median_mm': protocol.median_error(errors),
             'error_aligned_mm': protocol.mean_error(self.errors_mm(aligned=True)),
@@ -118,6 +164,10 @@ class Scored:
             'auc_0_50mm': protocol.auc(errors, protocol.THRESHOLDS_3D_MM),
             **{f'pck_{limit}mm': share for limit, share in zip(_CURVE_MM, curve, strict=True)},
         }
+
+
+def _aligned(lifted: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    return align_similarity(np.nan_to_num(lifted).astype(float), joints.astype(float))
 
 
 def _concatenate(rows: Sequence[Arrays]) -> Arrays:

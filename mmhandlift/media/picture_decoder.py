@@ -52,6 +52,16 @@ def read_header(path: Path) -> Header:
         return Header(picture.width * picture.height, animated)
 
 
+def upright_size(path: Path) -> tuple[int, int]:
+    """The width and height that `decode` would give, from the start of a file."""
+    with _explained(str(path)), closing(_open(path, str(path))) as picture:
+        with suppress(TypeError, *_DAMAGE):
+            exif = picture.getexif() if 'exif' in picture.info else Image.Exif()
+            if exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+                return picture.height, picture.width
+        return picture.size
+
+
 def has_picture_suffix(path: Path) -> bool:
     """Whether the name says that it is a picture which can be decoded."""
     suffix = path.suffix.lower()

@@ -44,6 +44,19 @@ def test_a_source_with_repeats_gives_each_draw_that_often_and_new_ones_next_epoc
     assert not first.keys() & second.keys()
 
 
+@pytest.mark.parametrize(('workers', 'world_size'), [(2, 1), (8, 1), (4, 2)])
+def test_the_repeats_of_a_render_go_to_one_worker(monkeypatch, workers, world_size):
+    monkeypatch.setattr(MixSampler, 'batch_size', 4)
+    renders = {
+        (rank, step // 4 % workers, each.position)
+        for rank in range(world_size)
+        for step, each in enumerate(draw(dict(echoed=3, rhd=1), rank, world_size, size=800))
+        if each.position >= 710
+    }
+    # Only a render at the border of two workers' shares is made twice.
+    assert 200 <= len(renders) < 200 + 8 * world_size
+
+
 def test_the_order_follows_from_seed_phase_and_epoch():
     mix = dict(rhd=1, stb=1)
     assert draw(mix, epoch=3) == draw(mix, epoch=3)

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from fakes import random_hand
+from mmpose.evaluation.functional import keypoint_auc, keypoint_mpjpe
 from scipy.spatial.transform import Rotation
 
 from mmhandlift.evaluation import protocol
 from mmhandlift.evaluation.finder_metric import FinderMetric
 from mmhandlift.evaluation.hand_metric import HandMetric
-from mmhandlift.skeleton import MEAN_BONE_MM, bone_length
+from mmhandlift.skeleton import MEAN_BONE_MM, bone_length, joint_names, to_layout
 
 HAND = random_hand(np.random.default_rng(0))
 RELATIVE = HAND - HAND[0]
@@ -28,8 +29,8 @@ def sample(name='set', off_px=(0, 0), lifted=RELATIVE, side=0, **labels):
     return dict(dataset_name=name, gt_instances=true | labels, pred_instances=predicted)
 
 
-def score(*samples, metric=HandMetric):
-    metric = metric()
+def score(*samples, metric=HandMetric, **options):
+    metric = metric(**options)
     metric.process(None, samples)
     return metric.evaluate(len(samples))
 
@@ -65,6 +66,59 @@ def test_aligned_error_forgives_rotation_and_scale():
     scores = score(sample(lifted=1.3 * Rotation.from_rotvec((0, 1, 0)).apply(RELATIVE)))
     assert scores['set/error_mean_mm'] > 20
     assert scores['set/error_aligned_mm'] == pytest.approx(0, abs=1e-6)
+
+
+def test_mpjpe_is_from_the_wrist_and_is_not_told_the_hands_size():
+    scores = score(sample(lifted=RELATIVE + 9, joints_cam_mm=1.2 * HAND[None]))
+    reach = np.linalg.norm(to_layout(HAND, 'coco') - to_layout(HAND, 'coco')[0], axis=1).mean()
+    assert scores['set/mpjpe_mm'] == pytest.approx(reach * (1.2 - MEAN_BONE_MM / bone_length(HAND)))
+    assert scores['set/pa_mpjpe_mm'] == pytest.approx(0, abs=1e-6)
+
+
+def test_the_figures_that_mmpose_has_too_agree_with_its_own():
+    rng = np.random.default_rng(1)
+    samples = [
+        sample('set', rng.normal(0, 9, (21, 2)), RELATIVE + rng.normal(0, 9, (21, 3)))
+        for _ in range(9)
+    ]
+    flat, solid = (
+        np.concatenate([each['pred_instances'][key] for each in samples])
+        for key in ('keypoints', 'keypoints_3d')
+    )
+    true, shown, scores = np.array([HAND] * 9), np.ones((9, 21), bool), score(*samples)
+    assert scores['set/mmpose_auc'] == pytest.approx(keypoint_auc(flat, true[..., :2], shown, 30))
+    theirs = keypoint_mpjpe(to_layout(solid, 'coco'), to_layout(true, 'coco'), shown, 'procrustes')
+    assert scores['set/pa_mpjpe_mm'] == pytest.approx(theirs)
+
+
+def test_mpjpe_scores_the_labelled_joints_of_a_hand_that_lacks_some():
+    partial = np.where(np.arange(21)[:, None] == 20, np.nan, HAND)
+    lifted = RELATIVE * bone_length(HAND) / MEAN_BONE_MM
+    lifted[[4, 20]] += (0, 0, 20 * bone_length(HAND) / MEAN_BONE_MM)
+    scores = score(sample(lifted=lifted, joints_cam_mm=partial[None]))
+    assert scores['set/mpjpe_mm'] == pytest.approx(20 / 20)
+    assert 'set/pa_mpjpe_mm' not in scores
+
+
+def test_presence_is_scored_on_hands_and_on_empty_crops():
+    empty = dict(keypoints_visible=np.zeros((1, 21)), hand_side=np.array([-1]))
+    samples = [sample(), sample(), sample(**empty)]
+    for each, presence in zip(samples, (0.9, 0.4, 0.1), strict=True):
+        each['pred_instances']['presence'] = np.array([presence])
+    scores = score(*samples)
+    assert (scores['set/hands_accepted'], scores['set/empty_rejected']) == (0.5, 1)
+    assert scores['set/epe_mean_px'] == 0
+
+
+def test_a_stock_model_gets_2d_scores_with_its_joints_matched_by_name():
+    stock = sample(off_px=(3, 4))
+    del stock['dataset_name'], stock['gt_instances']['joints_cam_mm']
+    stock['pred_instances'] = dict(keypoints=stock['pred_instances']['keypoints'])
+    scores = score(stock)
+    assert scores['hands/epe_mean_px'] == pytest.approx(5)
+    assert not [key for key in scores if key.endswith(('mm', 'accuracy'))]
+    stock['pred_instances']['keypoints'] = to_layout(stock['pred_instances']['keypoints'], 'coco')
+    assert score(stock, joint_names=joint_names('coco')) == pytest.approx(scores)
 
 
 def test_figures_are_averages_over_joints_that_have_samples():

@@ -1,0 +1,44 @@
+"""Pointing any config at any dataset, for scoring."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmpose.registry import DATASETS
+
+from mmhandlift.datasets.base import data_path
+from mmhandlift.errors import InputError
+from mmhandlift.files import config_path
+
+
+def use_test_sets(cfg: Config, names: Sequence[str]) -> None:
+    """Replace a config's test sets by benchmarks that are named, and labels that are paths.
+
+    A stock MMPose config keeps its pipeline, and its joints are matched to ours by name.
+    """
+    sources: dict[str, Any] = {}
+    for name in names:
+        for key, source in _sources(name).items():
+            sources[key if key not in sources else name] = source
+    dataset = cfg.test_dataloader.dataset
+    if dataset.type != 'HandMix':
+        metainfo = DATASETS.get(dataset.type)._load_metainfo(dataset.get('metainfo'))
+        joint_names = list(metainfo['keypoint_name2id'])
+        cfg.test_evaluator = dict(type='HandMetric', joint_names=joint_names)
+        for source in sources.values():
+            source.pop('pipeline', None)  # a stock pipeline crops round the labelled joints
+    cfg.test_dataloader.dataset = dict(type='HandMix', sources=sources, pipeline=dataset.pipeline)
+
+
+def _sources(name: str) -> dict[str, Any]:
+    benchmarks = Config.fromfile(config_path('_base_/test_sets')).test_sets
+    if name in benchmarks:
+        return benchmarks[name]
+    if not data_path(name).exists():
+        raise InputError(
+            f'--dataset {name}: there is no such file or folder, and the named sets are '
+            f'{", ".join(benchmarks)}.'
+        )
+    source = dict(type='LabelledHandDataset', data_root=name, split='test')
+    return {Path(name).resolve().stem.replace('.', '_'): source}
