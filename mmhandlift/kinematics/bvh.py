@@ -13,7 +13,8 @@ from mmhandlift.kinematics.forward import HINGE, REST, turns_of
 from mmhandlift.kinematics.take import Take
 
 _FLAT = np.zeros_like(REST)
-_FLAT[HINGE['thumb_open']] = np.radians(45)
+# A thumb that rests part of the way round never reaches the lock of its Euler angles.
+_FLAT[[HINGE['thumb_oppose'], HINGE['thumb_open']]] = np.radians([40, 45])
 # In BVH every node has the axes of space in the rest pose.
 _FRAMES = turns_of(_FLAT, np.eye(3))[armature.TURNS].swapaxes(1, 2)
 # The middle axis is the one that locks at 90 degrees, and fingers hardly turn about y.

@@ -36,6 +36,8 @@ class _Scene:
     def to_bytes(self) -> bytes:
         if self._animation.channels:
             self._file.animations.append(self._animation)
+        if not self._blob:  # the library always writes a buffer, and glTF allows no empty one
+            self._store(np.zeros(1))
         self._file.set_binary_blob(self._blob)
         return b''.join(self._file.save_to_bytes())
 
@@ -57,12 +59,8 @@ class _Scene:
                     children=(wrist + np.flatnonzero(index == armature.PARENTS)).tolist(),
                 )
             )
-        unbind = np.zeros((_NUM_NODES, 4, 4))  # stored column by column
-        unbind[:, :3, :3], unbind[:, 3, :3], unbind[:, 3, 3] = (
-            frames,
-            -(heads[:, None] @ frames)[:, 0],
-            1,
-        )
+        unbind = np.tile(np.eye(4), (_NUM_NODES, 1, 1))  # stored column by column
+        unbind[:, :3, :3], unbind[:, 3:, :3] = frames, -heads[:, None] @ frames
         matrices = self._store(unbind.reshape(-1, 16))
         self._file.skins.append(gltf.Skin(name=name, joints=joints, inverseBindMatrices=matrices))
         self._file.meshes.append(gltf.Mesh(name=name, primitives=[self._skin(take)]))
@@ -78,7 +76,9 @@ class _Scene:
     def _skin(self, take: Take) -> gltf.Primitive:
         mesh = load_mesh()
         if not self._file.materials:
-            surface = gltf.PbrMetallicRoughness(_COLOUR, metallicFactor=0.0, roughnessFactor=0.6)
+            surface = gltf.PbrMetallicRoughness(
+                baseColorFactor=_COLOUR, metallicFactor=0.0, roughnessFactor=0.6
+            )
             self._file.materials.append(gltf.Material(name='skin', pbrMetallicRoughness=surface))
         joints = SUM_BONES @ take.last.bones_mm * _METRES_A_MM
         vertices = mesh.skin(joints, np.broadcast_to(np.eye(3), (_NUM_NODES, 3, 3)))
@@ -95,7 +95,7 @@ class _Scene:
         }
         attributes = {key: self._store(value, gltf.ARRAY_BUFFER) for key, value in columns.items()}
         indices = self._store(triangles.ravel(), gltf.ELEMENT_ARRAY_BUFFER)
-        return gltf.Primitive(gltf.Attributes(**attributes), indices=indices, material=0)
+        return gltf.Primitive(attributes=gltf.Attributes(**attributes), indices=indices, material=0)
 
     def _animate(
         self, wrist: int, times_s: np.ndarray, path: np.ndarray, rotations: np.ndarray

@@ -56,7 +56,7 @@ class Take:
         return self._rows[:, _TIME]
 
     def wrist_mm(self) -> np.ndarray:
-        """The wrist's ``(T, 3)`` path. Where the palm had no position, it is between those known."""
+        """The wrist's ``(T, 3)`` path. A position that is not known is interpolated."""
         rows = self._rows
         palm = np.zeros((len(rows), 3))
         if len(known := rows[np.isfinite(rows[:, _POSITION]).all(axis=1)]):

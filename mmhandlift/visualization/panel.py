@@ -108,8 +108,6 @@ def _face_colours() -> np.ndarray:
     """Each face's colour. A finger is tinted with its colour in the 2D view."""
     mesh, tints = load_mesh(), np.tile(np.array(_SKIN, float), (len(NODES), 1))
     for finger, joints in FINGERS.items():
-        for joint, share in zip(joints, _TINTS, strict=False):
-            tints[JOINT_NODES[joint]] += share * np.subtract(
-                FINGER_COLOURS_RGB[finger][::-1], _SKIN
-            )
+        change = np.subtract(FINGER_COLOURS_RGB[finger][::-1], _SKIN)
+        tints[JOINT_NODES[list(joints[:-1])]] += np.outer(_TINTS, change)
     return (mesh.weights @ tints)[mesh.quads].mean(axis=1)
