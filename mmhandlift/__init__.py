@@ -6,13 +6,15 @@ Importing this package is cheap. `mmhandlift.plugin` registers its parts with MM
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mmhandlift.extras import require_opencv
+
 if TYPE_CHECKING:
     from mmhandlift.errors import InputError
     from mmhandlift.inferencer import HandInferencer
     from mmhandlift.live import HandTracker
     from mmhandlift.skeleton import bones, joint_names
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 __all__ = ['HandInferencer', 'HandTracker', 'InputError', '__version__', 'bones', 'joint_names']
 
 _MODULES = {
@@ -26,5 +28,6 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
+        require_opencv()
         return getattr(import_module(f'{__name__}.{_MODULES[name]}'), name)
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')

@@ -80,7 +80,8 @@ class HandTracker:
     def _rescale(self, x: float, y: float) -> None:
         """Carry on in frames that show the same view in another number of pixels."""
         self._tracker.rescale(camera_matrix(x, y, (x - 1) / 2, (y - 1) / 2))
-        self._reporters.clear()
+        if self._options['intrinsics'] is not None:
+            self._reporters.clear()  # which hold the old camera
 
 
 def report_pictures(

@@ -11,7 +11,7 @@ from mmhandlift.kinematics.armature import joint_rotations
 from mmhandlift.kinematics.fitter import Fitter
 from mmhandlift.kinematics.forward import Pose
 from mmhandlift.kinematics.smoothing import OneEuro
-from mmhandlift.skeleton import JOINT_NAMES, PALM, SIDES, WRIST_LAYOUTS, to_layout
+from mmhandlift.skeleton import PALM, SIDES, WRIST_LAYOUTS, to_layout
 
 Result = dict[str, Any]
 
@@ -88,7 +88,9 @@ class Reporter:
             'hand_side': SIDES[hand.is_right != self._mirrored],
             'hand_side_score': _plain(max(hand.p_right, 1 - hand.p_right)),
             'bbox': box.tolist(),
-            'bbox_score': _plain(hand.confidence if hand.given_box is None else 1),
+            'bbox_score': _plain(
+                hand.confidence if hand.given_box is None else hand.detector_score
+            ),
             'orientation': rotations[PALM].copy(),
             'rotations': rotations,
         }
@@ -100,13 +102,6 @@ class Reporter:
             angles = named_angles(pose.angles)
             fields['angles'] = {name: round(angle, _DECIMALS) for name, angle in angles.items()}
         return Report(fields, pose, place_mm)
-
-
-def joint_names(joint_order: str) -> tuple[str, ...]:
-    """The joints' names in that order."""
-    if joint_order == 'stb':
-        return JOINT_NAMES
-    return ('wrist', *(JOINT_NAMES[joint] for joint in WRIST_LAYOUTS[_LAYOUT][1:]))
 
 
 def _plain(values: Any, decimals: int = _DECIMALS) -> Any:

@@ -8,11 +8,12 @@ import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, NamedTuple
 
 from mmhandlift.errors import InputError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 RECORDS = '.mmhandlift'
 
@@ -54,9 +55,9 @@ class Folder:
         self._scratch: Path | None = None
         self._opening = threading.Lock()
 
-    def locked(self) -> FileLock:
+    def locked(self) -> BaseFileLock:
         """A lock against other threads and processes, to hold while reading or writing records."""
-        return FileLock(self.records / '.lock', poll_interval=0.002)
+        return _lock(self.records / '.lock')
 
     def record(self, name: str) -> dict[str, Entry]:
         """The files of this name that we wrote and that still exist, by what follows the name."""
@@ -83,10 +84,10 @@ class Folder:
                 (root := self.records / '.unfinished').mkdir(parents=True, exist_ok=True)
                 with self.locked():
                     for other in root.iterdir():
-                        with suppress(Timeout, OSError), FileLock(other / 'lock', timeout=0):
+                        with suppress(OSError), _lock(other / 'lock', timeout=0):
                             shutil.rmtree(other, ignore_errors=True)
                     self._scratch = Path(tempfile.mkdtemp(dir=root))
-                    self._in_use = FileLock(self._scratch / 'lock', thread_local=False)
+                    self._in_use = _lock(self._scratch / 'lock')
                     self._in_use.acquire()
             return self._scratch
 
@@ -97,3 +98,10 @@ class Folder:
                 self._in_use.release()
                 shutil.rmtree(self._scratch, ignore_errors=True)
             self._scratch = None
+
+
+def _lock(path: Path, timeout: float = -1) -> BaseFileLock:
+    """A lock that the system releases if its process is killed."""
+    from filelock import FileLock  # which is slow to import, and most calls write nothing
+
+    return FileLock(path, timeout, thread_local=False, poll_interval=0.002)

@@ -1,21 +1,28 @@
 """Networks that know the truth, so that everything round them can be checked exactly.
 
-A scene's picture holds its number in red. The oracle answers for the hand nearest a crop's centre.
+A scene's picture holds each pixel's x and y in blue and green, and the scene's number in red. From
+those the oracle works out which crop it was given, and answers for the hand nearest its centre.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 from mmhandlift import HandInferencer
+from mmhandlift.crop import Crop
 from mmhandlift.geometry import camera_matrix, project
 from mmhandlift.inference.network import Network
 from mmhandlift.skeleton import MEAN_BONE_MM, MIDDLE_MCP
 
-WIDTH, HEIGHT, CROP = 256, 192, 48
+WIDTH, HEIGHT, CROP = 256, 192, 64
+PLACES = np.mgrid[:HEIGHT, :WIDTH][::-1]
+# With this dither, a cut's rounding errors average out even where its grid fits the picture's.
+PLACES[:, 1:-1, 1:-1] += np.random.default_rng(0).choice([-1, 0, 0, 1], (2, HEIGHT - 2, WIDTH - 2))
 
 
 @dataclass
@@ -48,8 +55,14 @@ class Oracle:
 
     def __init__(self):
         self.scenes, self.extra_boxes, self.crops, self.searched = [], [], [], []
-        self.noise_px = 0.0
+        self.noise_px, self.aimed = 0.0, False
         self._rng = np.random.default_rng(0)
+
+    @property
+    def networks(self):
+        """The keywords with which a `HandInferencer` runs the oracle."""
+        pose = Network(self.estimate, CROP, upright=True, virtual_camera=self.aimed)
+        return {'model': pose, 'finder': Network(self.find, 192)}
 
     @staticmethod
     def hand(x, y=110, right=True, turn=0.0, depth_mm=900.0, **misleading):
@@ -71,8 +84,8 @@ class Oracle:
     def picture(self, *hands):
         """A new scene."""
         self.scenes.append(hands)
-        y, x = np.mgrid[:HEIGHT, :WIDTH]
-        return np.dstack([x, y, np.full_like(x, len(self.scenes))]).astype(np.uint8)
+        red = np.full((HEIGHT, WIDTH), 256 - len(self.scenes))
+        return np.dstack([*PLACES, red]).astype(np.uint8)
 
     def video(self, path, scenes, times_s=None):
         """Write scenes without loss."""
@@ -89,71 +102,81 @@ class Oracle:
     def find(self, images):
         found = np.zeros((len(images), 8, 5), np.float32)
         for image, rows in zip(images, found, strict=True):
-            self.searched.append(int(image[0, 0, 2]) - 1)
-            hands = [
-                hand for hand in self.scenes[self.searched[-1]] if hand.in_view and hand.findable
-            ]
+            self.searched.append(number := 255 - int(image[0, 0, 2]))
+            hands = [hand for hand in self.scenes[number] if hand.in_view and hand.findable]
             boxes = [[*hand.box, 0.9 - 0.1 * index] for index, hand in enumerate(hands)]
             for row, box in zip(rows, boxes + self.extra_boxes, strict=False):
                 row[:] = box
         return (found[..., :4] + 0.5) * 0.75 - 0.5, found[..., 4]
 
-    def cut(self, crop, image, size):
-        """Stands in for `Crop.cut`: the pixels say which crop of which scene this is."""
-        self.crops.append(crop)
-        pixels = np.zeros((size, size, 3), np.uint8)
-        pixels[0, 0] = *divmod(len(self.crops) - 1, 256), image[0, 0, 2]
-        return pixels
+    def estimate(self, cuts):
+        return [np.array(each, np.float32) for each in zip(*map(self._see, cuts), strict=True)]
 
-    def estimate(self, crops):
-        rows = [self._see(self.crops[256 * a + b], n) for a, b, n in crops[:, 0, 0].tolist()]
-        return [np.array(each, np.float32) for each in zip(*rows, strict=True)]
-
-    def _see(self, crop, number):
+    def _see(self, cut):
         def away(hand):
             return np.linalg.norm(hand.keypoints[MIDDLE_MCP] - (crop.x, crop.y))
 
-        hand = min((h for h in self.scenes[number - 1] if h.in_view), key=away, default=None)
+        red = cut[..., 2]
+        # Pixels at the picture's edge are blended with black.
+        inside = cv2.erode((red == red.max()).astype(np.uint8), np.ones((3, 3))) > 0
+        scene = self.scenes[255 - red.max()] if red.any() and inside.sum() > 9 else []
+        if scene:
+            self.crops.append(crop := self._crop(np.argwhere(inside)[:, ::-1], cut[inside][:, :2]))
+        hand = min((hand for hand in scene if hand.in_view), key=away, default=None)
         if hand is None or away(hand) > 0.4 * crop.size:
             flat = np.zeros((21, 3))
             return np.full((21, 2), CROP / 2), np.zeros(21), flat, 0.5, 0.0, flat
         keypoints = hand.keypoints + self._rng.normal(0, self.noise_px, (21, 2))
         joints = hand.joints_mm / MEAN_BONE_MM + self._rng.normal(0, self.noise_px / 13, (21, 3))
-        joints = joints @ crop.axes.T
-        seen, other = [joints, joints * (1, 1, -1)][
-            :: 1 if hand.seen_right == hand.is_right else -1
-        ]
-        right = 0.95 if hand.seen_right != crop.mirrored else 0.05
-        return (
-            crop.to_crop(keypoints, CROP),
-            np.full(21, hand.joint_score),
-            seen,
-            right,
-            hand.presence,
-            other,
-        )
+        both = [joints @ crop.axes.T, joints @ crop.axes.T * (1, 1, -1)]
+        seen, other = both if hand.seen_right == hand.is_right else both[::-1]
+        p_right = 0.95 if hand.seen_right != crop.mirrored else 0.05
+        scores = np.full(21, hand.joint_score)
+        return crop.to_crop(keypoints, CROP), scores, seen, p_right, hand.presence, other
+
+    def _crop(self, in_cut, in_scene):
+        """The crop that takes these pixels of a scene to those of a cut."""
+        in_cut, camera = in_cut - (CROP - 1) / 2, self.camera if self.aimed else None
+        if self.aimed:
+            to_scene = cv2.findHomography(in_cut, in_scene.astype(float))[0]
+        else:
+            affine = np.linalg.lstsq(np.c_[in_cut, np.ones(len(in_cut))], in_scene)[0].T
+            to_scene = np.r_[affine, [[0, 0, 1]]]
+        x, y = to_scene[:2, 2]
+        ends = cv2.perspectiveTransform(np.array([[[1.0, 0], [0, 1]]]), to_scene)[0]
+        across, down = Crop(x, y, 1).aimed(camera).to_crop(ends, 1)
+        mirrored = bool(np.linalg.det([across, down]) < 0)
+        size, angle = CROP * math.hypot(*down), math.atan2(-down[0], down[1])
+        return Crop(x, y, size, angle, mirrored).aimed(camera)
 
 
 @pytest.fixture
-def oracle(monkeypatch):
-    """An oracle, which every `HandInferencer` now runs in place of its networks."""
-    oracle = Oracle()
-    networks = {
-        'pose': Network(oracle.estimate, CROP, True, True),
-        'finder': Network(oracle.find, 192),
-    }
-    monkeypatch.setattr('mmhandlift.inferencer.ModelFiles.of', lambda kind, *_: kind)
-    monkeypatch.setattr('mmhandlift.inferencer.open_network', lambda kind, *_: networks[kind])
-    monkeypatch.setattr('mmhandlift.crop.Crop.cut', lambda *args: oracle.cut(*args))
-    return oracle
+def oracle():
+    return Oracle()
 
 
 @pytest.fixture
 def inferencer(oracle):
-    return HandInferencer()
+    return HandInferencer(**oracle.networks)
 
 
 @pytest.fixture
 def hands_of(inferencer):
     """The list of hands of each picture or frame of a call."""
     return lambda *args, **options: [r['predictions'][0] for r in inferencer(*args, **options)]
+
+
+@pytest.fixture
+def clip(oracle, tmp_path):
+    """Twenty frames of one hand."""
+    return oracle.video(tmp_path / 'clip.mov', [[oracle.hand(90 + n)] for n in range(20)])
+
+
+@pytest.fixture
+def files():
+    """Lists the files in a folder, the hidden record aside."""
+    return lambda folder: sorted(
+        str(path.relative_to(folder))
+        for path in folder.rglob('*')
+        if path.is_file() and '.mmhandlift' not in path.parts
+    )

@@ -1,7 +1,7 @@
 import argparse
-import dataclasses
 import inspect
 import json
+from functools import partial
 
 import pytest
 
@@ -9,12 +9,13 @@ from mmhandlift import HandInferencer
 from mmhandlift.cli import main
 from mmhandlift.cli import predict as predict_command
 from mmhandlift.media.pictures import write_picture
-from mmhandlift.options import Options
 
 
 @pytest.fixture
 def photo(oracle, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    stand_in = partial(HandInferencer, **oracle.networks)
+    monkeypatch.setattr('mmhandlift.inferencer.HandInferencer', stand_in)
     write_picture('in/a.png', oracle.picture(oracle.hand(120)))
     return 'in/a.png'
 
@@ -23,9 +24,8 @@ def test_the_flags_are_the_keywords():
     parser = argparse.ArgumentParser()
     predict_command.add_arguments(parser)
     flags = {action.dest for action in parser._actions} - {'help', 'inputs', 'quiet'}
-    keywords = {field.name for field in dataclasses.fields(Options)}
-    keywords |= set(inspect.signature(HandInferencer).parameters)
-    assert flags == keywords - {'return_vis', 'show_progress', 'on_error'}
+    keywords = set(inspect.signature(HandInferencer).parameters)
+    assert flags == keywords - {'return_vis', 'show_progress', 'on_error', 'on_skip', 'color'}
 
 
 def test_with_no_place_to_write_it_prints_what_the_api_gives(photo, hands_of, capsys):
@@ -39,11 +39,15 @@ def test_with_no_place_to_write_it_prints_what_the_api_gives(photo, hands_of, ca
 def test_bad_files_are_reported_and_the_rest_are_done(photo, tmp_path, capsys):
     for name in ('0.jpg', '1.mp4', 'notes.txt'):
         (tmp_path / 'in' / name).write_text('neither a picture nor a video')
-    assert main(['predict', 'in', '--out-dir', 'out']) == 1
+    assert main(['predict', 'missing.jpg', 'in', '--out-dir', 'out']) == 1
     out, err = capsys.readouterr()
-    assert [line.split(': ')[1] for line in err.splitlines()[:2]] == ['in/0.jpg', 'in/1.mp4']
-    assert out == 'Pictures: 1, hands: 1. Results are in out\n'
-    assert sorted(path.name for path in tmp_path.glob('out/*/*')) == ['a.jpg', 'a.json']
+    assert [line.split(': ')[1] for line in err.splitlines()[:3]] == [
+        'missing.jpg',
+        'in/0.jpg',
+        'in/1.mp4',
+    ]
+    assert out == 'Pictures: 1, hands: 1, files skipped: 1, inputs failed: 3. Results are in out\n'
+    assert sorted(path.name for path in tmp_path.glob('out/[pv]*/*')) == ['a.jpg', 'a.json']
 
 
 @pytest.mark.parametrize(
@@ -54,3 +58,12 @@ def test_a_mistake_gets_one_line(words, capsys):
     assert main(['predict', *words.split()]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert line.startswith('mmhandlift: ')
+
+
+def test_a_users_table_is_replaced_only_with_overwrite(photo, tmp_path, capsys):
+    (tmp_path / 'people.csv').write_text('name,age')
+    assert main(['predict', photo, '--csv', 'people.csv']) == 1
+    assert '--overwrite' in capsys.readouterr().err
+    assert (tmp_path / 'people.csv').read_text() == 'name,age'
+    assert main(['predict', photo, '--csv', 'people.csv', '--overwrite']) == 0
+    assert (tmp_path / 'people.csv').read_text().startswith('source,')
