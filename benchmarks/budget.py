@@ -15,6 +15,7 @@ from mmpose.registry import MODELS
 
 from mmhandlift.engine.comparison import predict
 from mmhandlift.engine.phases import Phase
+from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.files import config_path
 from mmhandlift.models.estimator import HandPoseEstimator
 
@@ -32,11 +33,9 @@ def configured(name: str, options: Mapping[str, Any]) -> Config:
 
 
 def train_for(
-    cfg: Config, seconds: float, seed: int, *mixes: Mapping[str, float], **phase: Any
+    cfg: Config, seconds: float, seed: int, mix: Mapping[str, float], **phase: Any
 ) -> tuple[HandPoseEstimator, int]:
     """Train one phase, with a warm-up and a cosine that follow the clock. Loading data counts.
-
-    The mixes take equal shares of the time, in turn.
 
     Returns:
         The model, and how many samples it saw.
@@ -45,15 +44,15 @@ def train_for(
     MMLogger.get_current_instance().setLevel('ERROR')
     torch.set_num_threads(1)
     set_random_seed(seed)
-    schedule = Phase(mixes[0], 1, cosine=True, warmup_iters=_WARMUP_TICKS, **phase)
+    schedule = Phase(mix, 1, cosine=True, warmup_iters=_WARMUP_TICKS, **phase)
     model, loader = MODELS.build(cfg.model), Runner.build_dataloader(cfg.train_dataloader, seed)
+    fit_pipelines(loader.dataset, model, training=True)
     model.init_weights()
     model.set_trainable(schedule.trains)
     model.train()
     optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
-    start, seen, tick = None, 0, 0
+    start, seen = None, 0
     for epoch in itertools.count():
-        mix = mixes[tick * len(mixes) // _TICKS]
         loader.sampler.plan(mix, _EPOCH_SIZE, schedule.pictures, epoch=epoch)
         for batch in loader:
             start = start or time.process_time()  # the first batch compiles the renderer

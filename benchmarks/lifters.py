@@ -2,8 +2,7 @@
 
 It reads stb/labels and, for `rhd`, rhd_all_test_labels/anno_evaluation.mat under $MMHANDLIFT_DATA.
 
-    tune  trains on STB B3-B6 and scores B2, for the paper's forms at several settings
-    ablate  does the same for the improved lifter, with one thing changed at a time
+    ablate  trains the improved lifter on STB B3-B6 and scores B2, with one thing changed at a time
     stb  trains on B2-B6 and scores B1
     rhd  trains on our renders and scores RHD's test poses
 """
@@ -17,11 +16,7 @@ from budget import configured, score, train_for
 Options = dict[str, Any]
 LR, BATCH = 'optim_wrapper.optimizer.lr', 'train_dataloader.batch_size'
 SOURCES = 'train_dataloader.dataset.sources', 'test_dataloader.dataset.sources'
-FLAT_CROPS = {
-    'model.virtual_camera': False,
-    'train_dataloader.dataset.label_pipeline.0.virtual_camera': False,
-    'test_dataloader.dataset.pipeline.0.virtual_camera': False,
-}
+FLAT_CROPS = {'model.virtual_camera': False}
 DIRECT = {'model.lifter.direct': True}
 TWO_STREAMS = {
     'model.lifter.direct': False,
@@ -52,14 +47,6 @@ PAPER, IMPROVED = 'lifter_stb', 'lifter_stb_improved'
 
 #: For each experiment, the options of all its runs, and each run's config and own options.
 EXPERIMENTS: dict[str, tuple[Options, dict[str, tuple[str, Options]]]] = {
-    'tune': (
-        SPLIT,
-        {
-            f'{name}, rate {lr}, batch {batch}': (PAPER, {**form, LR: lr, BATCH: batch})
-            for name, form in (('PosePrior', {}), ('Direct', DIRECT))
-            for lr, batch in ((5e-4, 8), (1e-3, 8), (2e-3, 8), (1e-3, 4), (5e-4, 16))
-        },
-    ),
     'ablate': (
         SPLIT,
         {

@@ -23,6 +23,7 @@ from speed_stock import stock_config
 
 from mmhandlift.datasets.base import data_path
 from mmhandlift.datasets.rhd import RHDDataset, read_annotations
+from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.engine.precision import set_precision
 
 RHD_SAMPLES, STEPS, BATCH = 41_258, 2, 16
@@ -35,9 +36,9 @@ def trainer(cfg: Config) -> Contender:
     if hasattr(model, 'set_trainable'):
         model.set_trainable('2d')
     optimiser = build_optim_wrapper(model, cfg.optim_wrapper)
-    batches = itertools.chain.from_iterable(
-        itertools.repeat(Runner.build_dataloader(cfg.train_dataloader, seed=0))
-    )
+    loader = Runner.build_dataloader(cfg.train_dataloader, seed=0)
+    fit_pipelines(loader.dataset, model, training=True)
+    batches = itertools.chain.from_iterable(itertools.repeat(loader))
 
     def run(steps: int = STEPS) -> tuple[float, int]:
         start = time.perf_counter()

@@ -1,14 +1,4 @@
-# Score the paper's network on Dexter+Object's fingertips, in crops from the hand finder.
-_base_ = ['hrnet_rhd_stb.py']
+# Score the paper's network on Dexter+Object's fingertips, in crops from the hand detector.
+_base_ = ['hrnet_rhd_stb.py', '_base_/test_sets.py']
 
-test_dataloader = dict(
-    dataset=dict(
-        sources=dict(_delete_=True, dexter_object=dict(type='DexterObjectDataset')),
-        pipeline=[
-            dict(type='LoadPicture'),
-            dict(type='FindHand'),
-            dict(type='CropHand', size=_base_.input_size),
-            dict(type='PackHandInputs'),
-        ],
-    )
-)
+test_dataloader = dict(dataset=dict(sources=dict(_base_.test_sets.dexter_object, _delete_=True)))

@@ -2,10 +2,6 @@
 _base_ = ['hrnet_rhd_stb.py', '_base_/improved_lifter.py']
 
 input_size = 64
-heatmap_codec = dict(
-    _base_.heatmap_codec, input_size=(input_size, input_size), heatmap_size=(16, 16), sigma=0.8
-)
-
 model = dict(
     backbone=dict(
         modules=(1, 1, 1), widths=(24, 48, 64, 96), blocks=1, bottlenecks=1, bottleneck_width=12
@@ -13,7 +9,7 @@ model = dict(
     head=dict(
         in_channels=24,
         loss=dict(_delete_=True, type='HeatmapCrossEntropyLoss'),
-        decoder=heatmap_codec,
+        decoder=dict(input_size=(input_size, input_size), heatmap_size=(16, 16), sigma=0.8),
     ),
     side_head=dict(in_channels=24, joint_channels=24, convs=(32,), channels=64, loss_weight=0.2),
     lifter=dict(_base_.improved_lifter, views=dict(count=15, turn_deg=25, noise=0.1)),
@@ -36,7 +32,7 @@ train_cfg = dict(
 
 _hard = dict(type='RenderedHandDataset', size=input_size, count=100_000)
 _plain = dict(_hard, renderer=dict(occluders=False, faults=False))
-_crop = dict(type='CropHand', size=input_size)
+_crop = dict(type='CropHand')
 train_dataloader = dict(
     batch_size=32,
     num_workers=0,  # so that renders are used again
@@ -46,11 +42,7 @@ train_dataloader = dict(
             plain=dict(_plain, seed=10, repeats=3),
             hard=dict(_hard, seed=11, repeats=3),
         ),
-        pipeline=[
-            _crop,
-            dict(type='GenerateTarget', encoder=[heatmap_codec, _base_.pose_codec]),
-            dict(type='PackHandInputs'),
-        ],
+        pipeline=[_crop, dict(type='GenerateHandTarget'), dict(type='PackHandInputs')],
         label_pipeline=[
             _crop,
             dict(type='GenerateTarget', encoder=_base_.pose_codec),
@@ -66,7 +58,6 @@ test_dataloader = dict(
             plain=dict(_plain, seed=12, count=400),
             hard=dict(_hard, seed=13, count=400),
         ),
-        pipeline=[dict(type='LoadPicture'), _crop, dict(type='PackHandInputs')],
     ),
 )
 val_dataloader = test_dataloader

@@ -42,7 +42,7 @@ train_cfg = dict(
         # 1e-3, then 1e-4.
         dict(trains='2d', mix=dict(rhd=1), epochs=20, decay_epochs=[10]),
         dict(trains='2d', mix=dict(rhd=1, stb=1), epochs=20, decay_epochs=[10]),
-        # 1e-5, then 1e-6. With pictures=True the lifter learns from the 2D network's heatmaps.
+        # 1e-5, then 1e-6. With pictures=True the lifter learns from the 2D network's joints.
         dict(
             trains='lifter',
             pictures=False,
@@ -62,11 +62,9 @@ train_cfg = dict(
     ],
 )
 
-# The paper does not state its augmentation.
+# The paper does not state its augmentation. Crops and targets take their size from the model.
 train_crop = dict(
-    type='CropHand',
-    size=input_size,
-    framing=dict(shift=0.04, zoom=0.12, turn_deg=20, mirror=0.5, boxed=0.15),
+    type='CropHand', framing=dict(shift=0.04, zoom=0.12, turn_deg=20, mirror=0.5, boxed=0.15)
 )
 train_dataloader = dict(
     batch_size=16,
@@ -82,7 +80,7 @@ train_dataloader = dict(
             dict(type='LoadPicture'),
             train_crop,
             dict(type='CameraJitter'),
-            dict(type='GenerateTarget', encoder=[heatmap_codec, pose_codec]),
+            dict(type='GenerateHandTarget'),
             dict(type='PackHandInputs'),
         ],
         label_pipeline=[
@@ -102,11 +100,7 @@ test_dataloader = dict(
             rhd=dict(type='RHDDataset', data_root='$MMHANDLIFT_DATA/rhd', split='test'),
             stb=dict(type='STBDataset', data_root='$MMHANDLIFT_DATA/stb', split='test'),
         ),
-        pipeline=[
-            dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size),
-            dict(type='PackHandInputs'),
-        ],
+        pipeline=[dict(type='LoadPicture'), dict(type='CropHand'), dict(type='PackHandInputs')],
     ),
 )
 val_dataloader = test_dataloader

@@ -14,8 +14,3 @@ train_cfg = dict(
         dict(_lifting, mix=dict(rhd=1, stb=1), epochs=5, lr_scale=3),
     ]
 )
-
-_base_.train_dataloader.dataset.pipeline[1].update(virtual_camera=True)
-_base_.train_dataloader.dataset.label_pipeline[0].update(virtual_camera=True)
-_base_.test_dataloader.dataset.pipeline[1].update(virtual_camera=True)
-val_dataloader = _base_.test_dataloader

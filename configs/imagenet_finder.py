@@ -1,4 +1,5 @@
-# The bundled hand finder.
+# A small hand detector that starts from ImageNet's weights alone, and gives boxes.
+# The finder weights of release 0.1.0, and any fine-tuned from them, fit it.
 _base_ = ['_base_/runtime.py', '_base_/imagenet.py']
 
 data_mode = 'bottomup'

@@ -1,4 +1,5 @@
-# The bundled pose estimator: a small ImageNet backbone on upright 128 px crops.
+# A small pose model that starts from ImageNet's weights alone, on upright 128 px crops.
+# The pose weights of release 0.1.0, and any fine-tuned from them, fit it.
 _base_ = ['_base_/runtime.py', '_base_/imagenet.py']
 
 input_size = 128
@@ -65,7 +66,7 @@ train_cfg = dict(
 )
 
 # Most crops are upright, as they are once the joints are roughly known.
-framing = dict(upright=True, shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
+framing = dict(shift=0.05, zoom=0.12, turn_deg=15, mirror=0.5, boxed=0.3)
 _rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.open_assets)
 _photos = dict(type='CocoHandDataset', ann_file=_base_.open_photos)
 train_dataloader = dict(
@@ -85,12 +86,10 @@ train_dataloader = dict(
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=framing, miss=0.15, virtual_camera=True),
+            dict(type='CropHand', framing=framing, miss=0.15),
             dict(type='SwapBackdrop', share=0.5, skip=['rendered'], renderer=_base_.open_assets),
             dict(type='CameraJitter', skip=['rendered']),
-            dict(
-                type='GenerateTarget', encoder=[heatmap_codec, dict(type='ViewpointInvariantPose')]
-            ),
+            dict(type='GenerateHandTarget'),
             dict(type='PackHandInputs'),
         ],
     ),
@@ -103,7 +102,7 @@ test_dataloader = dict(
         sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=dict(upright=True), virtual_camera=True),
+            dict(type='CropHand', framing=dict(upright=True)),
             dict(type='PackHandInputs'),
         ],
     ),

@@ -6,7 +6,7 @@ _phase = dict(trains='lifter', pictures=False, mix=dict(stb=1), cosine=True, war
 train_cfg = dict(val_interval=1, phases=[dict(_phase, epochs=3)])
 
 _sources = dict(rhd=None, stb=dict(pictures=False))
-_crop = dict(type='CropHand', size=256)
+_crop = dict(type='CropHand')
 train_dataloader = dict(
     batch_size=8,
     dataset=dict(
@@ -22,3 +22,4 @@ test_dataloader = dict(
     batch_size=64, dataset=dict(sources=_sources, pipeline=[_crop, dict(type='PackHandInputs')])
 )
 val_dataloader = test_dataloader
+test_cfg = dict(type='LiftingTestLoop')

@@ -16,11 +16,7 @@ train_cfg = dict(
 )
 
 _sources = dict(stb=None, rhd=dict(split='train', indices=16))
-_labels = [
-    dict(type='CropHand', size=_base_.input_size),
-    dict(type='GenerateTarget', encoder=[_base_.heatmap_codec, _base_.pose_codec]),
-    dict(type='PackHandInputs'),
-]
+_labels = [dict(type='CropHand'), dict(type='GenerateHandTarget'), dict(type='PackHandInputs')]
 train_dataloader = dict(
     batch_size=2,
     dataset=dict(

@@ -135,7 +135,7 @@ def start_cpu_processes(cfg: Any) -> None:
     from mmengine.device import get_device
     from mmengine.dist import init_dist
 
-    if cfg.launcher == 'none' or get_device() != 'cpu':
+    if cfg.get('launcher', 'none') == 'none' or get_device() != 'cpu':
         return
     with mock.patch('torch.cuda.set_device'):
         init_dist(cfg.launcher, **{**cfg.env_cfg.dist_cfg, 'backend': 'gloo'})

@@ -1,4 +1,4 @@
-# The openly licensed material that the bundled weights are trained on; see docs/model_card.md.
+# What the two configs that start from ImageNet share: openly licensed material, and a backbone.
 open_assets = dict(
     skins='$MMHANDLIFT_DATA/open/skins',
     backgrounds='$MMHANDLIFT_DATA/open/backgrounds',

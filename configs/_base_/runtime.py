@@ -9,6 +9,8 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),
     checkpoint=dict(type='SafeCheckpointHook', interval=1, max_keep_ckpts=1),
     visualization=dict(type='HandVisualizationHook', enable=False),
+    # Gives the pipelines the model's crop size, camera mode and codec.
+    pipelines=dict(type='FitPipelinesHook'),
 )
 # Gives every process the same batch-norm statistics before they are saved, scored or frozen.
 custom_hooks = [dict(type='SyncBuffersHook')]

@@ -11,6 +11,7 @@ from torch import nn
 
 from mmhandlift.config import read_config
 from mmhandlift.errors import InputError
+from mmhandlift.models.stock_weights import with_new_parts
 from mmhandlift.models.weights import check_fit, read_checkpoint
 
 
@@ -35,9 +36,15 @@ def check_device(device: str | torch.device) -> None:
         raise InputError(f'device {device!r} cannot be used: {cause}') from None
 
 
-def load_weights(network: nn.Module, path: str | Path) -> dict[str, Any]:
-    """Load a checkpoint or safetensors into any network, if they fit. Returns the checkpoint."""
+def load_weights(network: nn.Module, path: str | Path, to_train: bool = False) -> dict[str, Any]:
+    """Load a checkpoint or safetensors into any network, if they fit. Returns the checkpoint.
+
+    Weights that are `to_train` from may be those of a 2D model alone.
+    """
     checkpoint = read_checkpoint(str(path))
-    check_fit(network, checkpoint['state_dict'], source=str(path))
-    network.load_state_dict(checkpoint['state_dict'])
+    tensors = (
+        with_new_parts(network, checkpoint, str(path)) if to_train else checkpoint['state_dict']
+    )
+    check_fit(network, tensors, source=str(path))
+    network.load_state_dict(tensors)
     return checkpoint

@@ -1,8 +1,4 @@
-"""From heatmaps to joints and back, inside the network.
-
-MMPose's codec makes the training targets. It decodes in NumPy, one hand at a time, whereas the
-lifter and an exported graph need the peaks as tensors. N is the batch, J the joints.
-"""
+"""From heatmaps to joints and back, inside the network. N is the batch, J the joints."""
 
 import math
 

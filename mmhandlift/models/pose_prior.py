@@ -5,10 +5,13 @@ from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import roma
 import torch
 from mmengine.model import BaseModule
+from mmengine.structures import InstanceData
 from mmpose.registry import MODELS
+from mmpose.structures import PoseDataSample
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,6 +19,7 @@ from mmhandlift.errors import InputError
 from mmhandlift.geometry import from_canonical
 from mmhandlift.models.losses import weighted_mean
 from mmhandlift.models.peaks import draw_heatmaps, recrop
+from mmhandlift.models.samples import gather_labels, instances_3d, to_numpy
 from mmhandlift.models.views import Views
 from mmhandlift.skeleton import NUM_JOINTS, PALM
 
@@ -73,10 +77,9 @@ class _Stream(nn.Module):
 
 @MODELS.register_module()
 class PosePriorHead(BaseModule):
-    """Lifts 2D joints to a canonical 3D shape and a viewpoint. The defaults are the paper's.
+    """Lifts 2D joints to a canonical 3D shape and a viewpoint. The layers are the paper's.
 
-    It draws its own heatmaps from the joints that it is given, in the paper's crop of them. Labels
-    and a 2D network's peaks therefore look the same to it, in training and afterwards.
+    It serves as the ``lifter`` of a `HandPoseEstimator`, or as the head of MMPose's ``PoseLifter``.
 
     Args:
         pose_convs: The width of each pair of convolutions in the stream for the shape.
@@ -84,8 +87,11 @@ class PosePriorHead(BaseModule):
         view_convs: The same, in the stream for the viewpoint. With no convolutions in either
             stream, they read the joints' coordinates instead of maps.
         view_hidden: That stream's hidden fully connected layers.
-        map_size: The side of the heatmaps.
-        sigma: Their Gaussians' width, in cells.
+        maps: ``'drawn'`` draws heatmaps from the joints, in the paper's crop of them, so that
+            labels and any 2D head's joints look alike. ``'network'`` is the paper's data path: the
+            2D network's own heatmaps, averaged down.
+        map_size: The edge of the heatmaps.
+        sigma: The width of the drawn Gaussians, in cells.
         direct: The paper's rival: the first stream alone, which gives the joints as they are seen.
         residual: Make each hidden layer after a stream's first a residual block.
         rotation: ``'axis_angle'``, or the continuous ``'6d'``.
@@ -101,6 +107,7 @@ class PosePriorHead(BaseModule):
         pose_hidden: Sequence[int] = (512, 512),
         view_convs: Sequence[int] = (64, 128, 256),
         view_hidden: Sequence[int] = (256, 128),
+        maps: str = 'drawn',
         map_size: int = 32,
         sigma: float = 2.2,
         direct: bool = False,
@@ -116,6 +123,14 @@ class PosePriorHead(BaseModule):
             raise InputError(f"rotation is 'axis_angle' or '6d', not {rotation!r}.")
         if not direct and bool(pose_convs) != bool(view_convs):
             raise InputError('pose_convs and view_convs must both be empty, or neither.')
+        if maps not in ('drawn', 'network'):
+            raise InputError(f"maps is 'drawn' or 'network', not {maps!r}.")
+        self.reads_2d_maps = maps == 'network'
+        if self.reads_2d_maps:
+            if views or not pose_convs:
+                raise InputError("A lifter with maps='network' needs convolutions, and no views.")
+            # Both kinds have the same layers. This keeps one from loading the other's weights.
+            self.register_buffer('network_maps', torch.ones(()))
         self.reads_maps, self.map_size, self.sigma = bool(pose_convs), map_size, sigma
         self.direct, self.rotation, self.image_channels = direct, rotation, image_channels
         self.views = Views(**views) if views else None
@@ -126,18 +141,21 @@ class PosePriorHead(BaseModule):
             self.view = _Stream(view_convs, view_hidden, _ROTATION_SIZES[rotation], *shared)
 
     def forward(
-        self, keypoints: Tensor, is_right: Tensor, image_features: Tensor | None = None
+        self,
+        keypoints: Tensor,
+        is_right: Tensor,
+        image_features: Tensor | None = None,
+        maps: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Lift (N, J, 2) joints, on any scale, given (N,) zeros for left hands and ones for right.
+
+        With ``maps='network'`` it reads the (N, J, H, W) `maps` in place of the joints.
 
         Returns:
             (N, J, 3) ``joints`` in the crop's frame and in bone lengths. Unless it is direct, also
             the ``canonical`` joints and the (N, 3, 3) ``rotation`` that they are made of.
         """
-        seen = recrop(keypoints)
-        if self.reads_maps:
-            seen = draw_heatmaps(seen, self.map_size, self.sigma)
-            seen = seen.contiguous(memory_format=torch.channels_last)
+        seen = self._inputs(keypoints, maps)
         known = torch.stack([1 - is_right, is_right], dim=1)
         if image_features is None:
             known = functional.pad(known, (0, self.image_channels))
@@ -158,15 +176,47 @@ class PosePriorHead(BaseModule):
             joints = from_canonical(pose, rotation, is_right)
         return dict(joints=joints, canonical=pose, rotation=rotation)
 
-    def predict(
-        self, keypoints: Tensor, is_right: Tensor, image_features: Tensor | None = None
-    ) -> Tensor:
-        """(N, J, 3) joints from the palm, in the crop's frame and in bone lengths."""
-        joints = self(keypoints, is_right, image_features)['joints']
+    def _inputs(self, keypoints: Tensor, maps: Tensor | None) -> Tensor:
+        if not self.reads_maps:
+            return recrop(keypoints)
+        if not self.reads_2d_maps:
+            maps = draw_heatmaps(recrop(keypoints), self.map_size, self.sigma)
+        elif maps is None:
+            raise InputError("A lifter with maps='network' needs a 2D network before it.")
+        else:
+            maps = functional.avg_pool2d(maps, int(maps.shape[3]) // self.map_size)
+        return maps.contiguous(memory_format=torch.channels_last)
+
+    def lift(self, *args: Any, **kwargs: Any) -> Tensor:
+        """(N, J, 3) joints from the palm, for the arguments of `forward`."""
+        joints = self(*args, **kwargs)['joints']
         return joints - joints[:, PALM, None]
 
+    def predict(
+        self, feats: Tensor, batch_data_samples: Sequence[PoseDataSample], test_cfg: Any = None
+    ) -> list[InstanceData]:
+        """For ``PoseLifter``, whose ``keypoints`` are 3D: mm from the palm of an average hand."""
+        if test_cfg and test_cfg.get('flip_test'):
+            raise InputError('PosePriorHead has no flip_test in a PoseLifter.')
+        is_right = gather_labels(batch_data_samples, feats.device)['hand_side'] == 1
+        lifted = to_numpy(self.lift(feats, is_right.float()))
+        found = list(map(instances_3d, batch_data_samples, lifted, strict=True))
+        for each in found:
+            each.keypoints, each.keypoint_scores = each.keypoints_3d, np.ones((1, NUM_JOINTS))
+        return found
+
     def loss(
-        self, keypoints: Tensor, labels: dict[str, Tensor], image_features: Tensor | None = None
+        self, feats: Tensor, batch_data_samples: Sequence[PoseDataSample], train_cfg: Any = None
+    ) -> dict[str, Tensor]:
+        """For ``PoseLifter``, whose backbone must hand on the (N, J, 2) joints as they are."""
+        return self.losses(feats, gather_labels(batch_data_samples, feats.device))
+
+    def losses(
+        self,
+        keypoints: Tensor,
+        labels: dict[str, Tensor],
+        image_features: Tensor | None = None,
+        maps: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Mean squared errors of what its streams give, over the hands that have 3D labels."""
         is_right = (labels['hand_side'] == 1).float()
@@ -178,7 +228,7 @@ class PosePriorHead(BaseModule):
         if image_features is not None:  # a turned copy has no picture
             copies = len(true['joints']) - len(image_features)
             image_features = functional.pad(image_features, (0, 0, 0, copies))
-        lifted = self(true['keypoints'], true['is_right'], image_features)
+        lifted = self(true['keypoints'], true['is_right'], image_features, maps)
         squared = ['joints'] if self.direct else ['canonical', 'rotation']
         errors = {name: (lifted[name] - true[name]).square() for name in squared}
         if self.joint_loss_weight:

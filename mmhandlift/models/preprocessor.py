@@ -35,7 +35,8 @@ class CropPreprocessor(BaseDataPreprocessor):
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        crops = torch.stack(data['inputs']).to(self.device, non_blocking=True)
+        crops = data['inputs'] if torch.is_tensor(data['inputs']) else torch.stack(data['inputs'])
+        crops = crops.to(self.device, non_blocking=True)
         return dict(inputs=self.normalise(crops), data_samples=data['data_samples'])
 
     def normalise(self, crops: Tensor) -> Tensor:

@@ -16,9 +16,11 @@ from torch.nn import functional
 
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import from_canonical
-from mmhandlift.models.hand_model import Estimate, HandModel, gather_labels
+from mmhandlift.models.estimate import Estimate
+from mmhandlift.models.hand_model import HandModel
 from mmhandlift.models.losses import weighted_mean
 from mmhandlift.models.peaks import sample_at
+from mmhandlift.models.samples import gather_labels
 from mmhandlift.models.weights import refuse_misfits
 from mmhandlift.skeleton import BONES, NUM_JOINTS, PALM, from_layout
 

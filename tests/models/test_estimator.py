@@ -7,6 +7,7 @@ from mmpose.registry import DATASETS, MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmhandlift.datasets.mix import Draw
+from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.errors import InputError
 from mmhandlift.files import config_path
 from mmhandlift.models.hrnet import HandHRNet
@@ -22,9 +23,10 @@ def model(tiny_pose):
 
 
 @pytest.fixture
-def batch(tiny_pose, fake_data, monkeypatch):
+def batch(model, tiny_pose, fake_data, monkeypatch):
     def make(loader, items):
         dataset = DATASETS.build(Config.fromfile(tiny_pose[0])[loader].dataset)
+        fit_pipelines(dataset, model)
         return pseudo_collate([dataset[item] for item in items])
 
     monkeypatch.setenv('MMHANDLIFT_DATA', str(fake_data))
@@ -75,9 +77,10 @@ def test_a_step_reaches_every_trained_weight_and_nothing_frozen(model, batch, tr
 
 
 def test_a_model_and_crops_that_disagree_on_the_virtual_camera_are_an_error(model, batch):
+    data = batch('test_dataloader', [0])
     model.virtual_camera = True
     with pytest.raises(InputError, match='agree on virtual_camera'):
-        model.test_step(batch('test_dataloader', [0]))
+        model.test_step(data)
 
 
 def test_scoring_and_the_exported_graph_agree(model, batch):
@@ -90,7 +93,7 @@ def test_scoring_and_the_exported_graph_agree(model, batch):
         keypoints = sample.crop.to_crop(predicted.keypoints[0], 256)
         np.testing.assert_allclose(keypoints, estimate.keypoints[index], atol=1e-3)
         # The paper's config tells the lifter the true side, whatever the side head says.
-        joints = model.lifter.predict(estimate.keypoints[index, None], torch.tensor([float(told)]))
+        joints = model.lift(estimate.keypoints[index, None], torch.tensor([float(told)]))
         np.testing.assert_allclose(
             predicted.keypoints_3d, MEAN_BONE_MM * joints.detach(), atol=1e-3
         )

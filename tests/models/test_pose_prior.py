@@ -24,8 +24,8 @@ def test_the_lifter_does_not_see_how_the_hand_was_cropped():
     torch.manual_seed(0)
     lifter, keypoints, side = PosePriorHead(), torch.rand(2, 21, 2), torch.tensor([0.0, 1])
     torch.testing.assert_close(
-        lifter.predict(200 * keypoints + 17, side),
-        lifter.predict(keypoints, side),
+        lifter.lift(200 * keypoints + 17, side),
+        lifter.lift(keypoints, side),
         atol=1e-4,
         rtol=0,
     )
@@ -42,7 +42,7 @@ def test_the_lifter_is_finite_on_collapsed_joints_and_no_rotation(rotation):
         canonical=torch.zeros(1, 21, 3),
         rotation=torch.eye(3)[None],
     )
-    sum(lifter.loss(torch.zeros(1, 21, 2), labels).values()).backward()
+    sum(lifter.losses(torch.zeros(1, 21, 2), labels).values()).backward()
     assert all(weight.grad.isfinite().all() for weight in lifter.parameters())
 
 
@@ -50,8 +50,8 @@ def test_a_lifter_that_reads_coordinates_ignores_mixed_precision(labels):
     lifter = PosePriorHead((), (8, 8), (), (8, 8), residual=True, image_channels=4)
     inputs = labels['keypoints'], labels['hand_side'].float(), torch.rand(4, 4).bfloat16()
     with torch.autocast('cpu', torch.bfloat16):
-        mixed = lifter.predict(*inputs)
-    assert torch.equal(mixed, lifter.predict(*inputs))
+        mixed = lifter.lift(*inputs)
+    assert torch.equal(mixed, lifter.lift(*inputs))
 
 
 def test_an_unturned_view_is_the_labels_own_projection(labels):
@@ -76,8 +76,8 @@ def test_either_form_learns_both_sides(labels, direct):
     optimiser = torch.optim.Adam(lifter.parameters(), 1e-2)
     for _ in range(200):
         optimiser.zero_grad()
-        sum(lifter.loss(labels['keypoints'], labels).values()).backward()
+        sum(lifter.losses(labels['keypoints'], labels).values()).backward()
         optimiser.step()
     is_right = labels['hand_side'].float()
     true = from_canonical(labels['canonical'], labels['rotation'], is_right)
-    assert (lifter.predict(labels['keypoints'], is_right) - true).norm(dim=2).mean() < 0.15
+    assert (lifter.lift(labels['keypoints'], is_right) - true).norm(dim=2).mean() < 0.15
