@@ -31,8 +31,8 @@ _epoch = dict(
 )
 train_cfg = dict(
     type='PhasedTrainLoop',
-    val_interval=3,
-    phases=[dict(_epoch, epochs=12, warmup_iters=150), dict(_epoch, epochs=18, cosine=True)],
+    val_interval=4,
+    phases=[dict(_epoch, epochs=5, warmup_iters=150), dict(_epoch, epochs=17, cosine=True)],
 )
 
 _rendered = dict(

@@ -25,13 +25,16 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=10),
 )
 _epoch = dict(
-    mix=dict(rendered=56, unlabelled=20, photos=12, clips=3, distractors=5, no_hands=4),
+    mix=dict(rendered=55, unlabelled=20, photos=12, clips=3, distractors=2, no_hands=8),
     epoch_size=8000,
 )
 train_cfg = dict(
     type='PhasedTrainLoop',
-    val_interval=3,
-    phases=[dict(_epoch, epochs=16, warmup_iters=150), dict(_epoch, epochs=32, cosine=True)],
+    val_interval=4,
+    phases=[
+        dict(_epoch, epochs=8, warmup_iters=150),
+        dict(_epoch, epochs=26, lr_scale=0.5, cosine=True),
+    ],
 )
 
 # Most crops are upright, as the detector's are. A box from the user comes at any angle.
@@ -56,7 +59,7 @@ train_dataloader = dict(
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=framing, miss=0.04, virtual_camera=True),
+            dict(type='CropHand', framing=framing, miss=0.04),
             dict(type='CameraJitter', blur=0.1, skip=['rendered']),
             dict(type='HarshCamera'),
             dict(type='CutOffHand', share=0.1),
@@ -76,7 +79,7 @@ val_dataloader = dict(
         ),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, framing=dict(upright=True), virtual_camera=True),
+            dict(type='CropHand', framing=dict(upright=True)),
             dict(type='PackHandInputs'),
         ],
     ),
@@ -90,7 +93,7 @@ test_dataloader = dict(
         sources=dict(rendered=dict(type='RenderedHandDataset', size=input_size, count=250, seed=1)),
         pipeline=[
             dict(type='LoadPicture'),
-            dict(type='CropHand', size=input_size, virtual_camera=True),
+            dict(type='CropHand'),
             dict(type='PackHandInputs'),
         ],
     ),

@@ -9,6 +9,7 @@ import onnx
 import torch
 
 from mmhandlift.deploy.pytorch import Graph
+from mmhandlift.deploy.rewrites import rewrite
 from mmhandlift.errors import InputError
 from mmhandlift.inference.detector import DETECTOR_STRIDE
 from mmhandlift.inference.network import ModelFiles
@@ -32,6 +33,8 @@ def export(files: ModelFiles) -> bytes:
             cause = str(error).splitlines()[0]
             raise InputError(f"{files.name}: {cause}. It can run with runtime='torch'") from None
         model = _simplify(path)
+    model = onnx.shape_inference.infer_shapes(model)
+    rewrite(model)
     facts = {'kind': files.kind, 'input_size': graph.input_size, **graph.flags}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
     return model.SerializeToString()

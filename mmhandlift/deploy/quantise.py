@@ -9,6 +9,9 @@ import onnx
 
 from mmhandlift.inference.onnx_runtime import load_runtime
 
+# The first layers of MediaPipe's networks are too narrow to gain from 8 bits, and lose the most.
+_EARLY_LAYERS = ('/backbone/stem/', '/backbone/stages.0/')
+
 
 def quantise(graph: bytes, examples: Sequence[np.ndarray]) -> bytes:
     """Quantise an exported graph, calibrated on ``(H, W, 3)`` inputs such as it will see."""
@@ -31,7 +34,7 @@ def quantise(graph: bytes, examples: Sequence[np.ndarray]) -> bytes:
             path,
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
-            op_types_to_quantize=['Conv', 'Add', 'Relu', 'Resize'],
+            op_types_to_quantize=['Conv', 'Add', 'Relu', 'Clip', 'Resize'],
             nodes_to_quantize=_trunk(model.graph),
             per_channel=True,
             # Without VNNI, x86 sums pairs of products in 16 bits, which full weights overflow.
@@ -62,4 +65,8 @@ def _trunk(graph: onnx.GraphProto) -> list[str]:
         if output in needed or (node.op_type == 'Conv' and output in from_picture):
             needed.update(node.input)
     trunk = needed & from_picture
-    return [node.name for node in graph.node if node.output[0] in trunk]
+    return [node.name for node in graph.node if node.output[0] in trunk and not _is_early(node)]
+
+
+def _is_early(node: onnx.NodeProto) -> bool:
+    return any(layer in node.output[0] for layer in _EARLY_LAYERS)

@@ -1,6 +1,7 @@
 """What inference needs of a network, whichever runtime is behind it."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,11 +10,15 @@ import numpy as np
 
 from mmhandlift.errors import InputError
 from mmhandlift.files import graph_path
+from mmhandlift.machine import usable_cores
 
 type Kind = Literal['pose', 'finder']
+type Run = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 #: How a network's crops are cut, under the same names in a model, a graph and `Network`.
 CROP_FLAGS = ('upright', 'virtual_camera')
+# Networks this small stop gaining from more.
+_MAX_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,24 @@ class Network:
         virtual_camera: Whether crops are aimed at the hand, where the camera is known.
     """
 
-    run: Callable[[np.ndarray], Sequence[np.ndarray]]
+    run: Run
     input_size: int
     upright: bool = False
     virtual_camera: bool = False
+
+    @classmethod
+    def described(cls, run: Run, facts: Mapping[str, str], kind: Kind, name: str) -> Network:
+        """A network from an exported graph's metadata. `name` is what messages call the graph."""
+        if facts.get('kind') != kind:
+            raise InputError(f'{name}: not a {kind} graph from `mmhandlift export`')
+        flags = {flag: facts.get(flag) == 'True' for flag in CROP_FLAGS}
+        return cls(run, int(facts['input_size']), **flags)
+
+
+def default_threads() -> int:
+    """``$OMP_NUM_THREADS``, or else the cores that this process may use."""
+    asked = os.environ.get('OMP_NUM_THREADS', '')
+    return int(asked) if asked.isdigit() else min(usable_cores(), _MAX_THREADS)
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,31 @@
 """Graphs on ONNX Runtime. It is loaded through this module, which turns off its telemetry."""
 
 import os
+import threading
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from mmhandlift.errors import InputError
-from mmhandlift.inference.network import CROP_FLAGS, Kind, Network
-from mmhandlift.machine import usable_cores
+from mmhandlift.inference.network import Kind, Network, default_threads
 
-# Networks this small stop gaining from more.
-_MAX_THREADS = 8
 _ERRORS_ONLY = 3
 _CUDA = 'CUDAExecutionProvider'
+_LOADING = threading.Lock()
 
 
 def load_runtime() -> ModuleType:
     """Import ONNX Runtime so that it sends nothing, and leave the environment as it was."""
     # Its library reads this once, as it loads.
-    before = os.environ.get('ORT_DISABLE_TELEMETRY')
-    os.environ['ORT_DISABLE_TELEMETRY'] = '1'
-    try:
-        import onnxruntime
-    finally:
-        del os.environ['ORT_DISABLE_TELEMETRY']
-        os.environ.update({} if before is None else {'ORT_DISABLE_TELEMETRY': before})
+    with _LOADING:
+        before = os.environ.get('ORT_DISABLE_TELEMETRY')
+        os.environ['ORT_DISABLE_TELEMETRY'] = '1'
+        try:
+            import onnxruntime
+        finally:
+            del os.environ['ORT_DISABLE_TELEMETRY']
+            os.environ.update({} if before is None else {'ORT_DISABLE_TELEMETRY': before})
     onnxruntime.disable_telemetry_events()  # for a program that loaded it earlier
     return onnxruntime
 
@@ -34,10 +34,7 @@ def session_options(threads: int | None = None) -> Any:
     """Options for a session that keeps to the cores which this process may use."""
     options = load_runtime().SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
-    asked = os.environ.get('OMP_NUM_THREADS', '')
-    options.intra_op_num_threads = threads or (
-        int(asked) if asked.isdigit() else min(usable_cores(), _MAX_THREADS)
-    )
+    options.intra_op_num_threads = threads or default_threads()
     # Threads spin just long enough to catch the next layer. Longer would starve decoding and
     # writing, and collapse on a busy machine.
     options.add_session_config_entry('session.intra_op.spin_duration_us', '50')
@@ -62,16 +59,12 @@ def open_graph(
             f'device {device!r}: ONNX Runtime could not load CUDA or cuDNN. Check the driver, and '
             "run `pip install 'onnxruntime-gpu[cuda,cudnn]'`"
         )
-    facts = session.get_modelmeta().custom_metadata_map
-    if facts.get('kind') != kind:
-        raise InputError(f'{name}: not a {kind} graph from `mmhandlift export`')
     input_name = session.get_inputs()[0].name
 
     def run(images: np.ndarray) -> list[np.ndarray]:
         return session.run(None, {input_name: images})
 
-    flags = {flag: facts.get(flag) == 'True' for flag in CROP_FLAGS}
-    return Network(run, int(facts['input_size']), **flags)
+    return Network.described(run, session.get_modelmeta().custom_metadata_map, kind, name)
 
 
 def _providers(device: str) -> list[Any]:

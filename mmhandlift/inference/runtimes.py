@@ -2,10 +2,10 @@
 
 from mmhandlift.errors import InputError
 from mmhandlift.extras import has_train_extra, require_train_extra
+from mmhandlift.inference import onnx_runtime, openvino_runtime
 from mmhandlift.inference.network import ModelFiles, Network
-from mmhandlift.inference.onnx_runtime import has_cuda, open_graph
 
-RUNTIMES = ('onnxruntime', 'torch')
+RUNTIMES = ('onnxruntime', 'openvino', 'torch')
 
 
 def open_network(
@@ -16,7 +16,7 @@ def open_network(
     The default runtime is ONNX Runtime, or PyTorch for a device that only PyTorch can use here.
     """
     if runtime is None:
-        reachable = device == 'cpu' or (device.startswith('cuda') and has_cuda())
+        reachable = device == 'cpu' or (device.startswith('cuda') and onnx_runtime.has_cuda())
         runtime = 'onnxruntime' if reachable or not has_train_extra() else 'torch'
     if runtime not in RUNTIMES:
         raise InputError(f'runtime is {runtime!r}; give one of {RUNTIMES}')
@@ -25,6 +25,7 @@ def open_network(
         from mmhandlift.deploy.pytorch import open_pytorch
 
         return open_pytorch(files, device)
+    open_graph = (openvino_runtime if runtime == 'openvino' else onnx_runtime).open_graph
     if files.model and not files.weights:
         return open_graph(files.model.read_bytes(), files.kind, files.name, device, threads)
     require_train_extra(f'{files.weights}, unlike an exported graph,')

@@ -179,12 +179,14 @@ class _Merge(nn.Module):
 
     def __init__(self, a: int, b: int) -> None:
         super().__init__()
-        self.lateral = nn.Sequential(_Conv(a, b), _PReLU(b))
+        self.lateral = nn.ModuleList([_Conv(a, b), _PReLU(b)])
         self.blocks = nn.Sequential(*_blaze_blocks(b, 2))
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        enlarged = functional.interpolate(coarse, scale_factor=2.0, mode='bilinear')
-        return self.blocks(fine + self.lateral(enlarged))
+        # MediaPipe enlarges first, which gives the same map for four times the work.
+        narrow, activation = self.lateral
+        enlarged = functional.interpolate(narrow(coarse), scale_factor=2.0, mode='bilinear')
+        return self.blocks(fine + activation(enlarged))
 
 
 @MODELS.register_module()

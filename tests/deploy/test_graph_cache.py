@@ -25,7 +25,7 @@ def exports(monkeypatch):
         made.append(files.weights.read_bytes())
         return made[-1]
 
-    monkeypatch.setattr(cache, '_build', export)
+    monkeypatch.setattr('mmhandlift.deploy.export.export', export)
     return made
 
 
@@ -53,7 +53,7 @@ def test_the_graphs_least_lately_used_go(files, exports, tmp_path, monkeypatch):
 
 def test_two_that_export_at_once_leave_one_whole_graph(files, tmp_path, monkeypatch):
     both, graph = threading.Barrier(2, timeout=60), bytes(10**6)
-    monkeypatch.setattr(cache, '_build', lambda _: (both.wait(), graph)[1])
+    monkeypatch.setattr('mmhandlift.deploy.export.export', lambda _: (both.wait(), graph)[1])
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(cache.cached_graph, [files] * 2)) == [graph] * 2
     assert [path.read_bytes() for path in (tmp_path / 'cache/graphs').iterdir()] == [graph]

@@ -5,9 +5,11 @@ import pytest
 from mmhandlift.deploy.cache import cached_graph
 from mmhandlift.deploy.quantise import quantise
 from mmhandlift.errors import InputError
-from mmhandlift.inference.network import OUTPUTS, ModelFiles
+from mmhandlift.inference.network import ModelFiles
 from mmhandlift.inference.onnx_runtime import open_graph
 from mmhandlift.inference.runtimes import open_network
+
+OUTPUTS = ('keypoints', 'scores', 'joints', 'right', 'presence', 'mirror_joints')
 
 
 def pictures(count, height, width):
@@ -27,7 +29,7 @@ def test_the_pose_graph_agrees_with_pytorch_for_any_batch(pose):
     assert (fast.input_size, fast.upright) == (reference.input_size, reference.upright)
     for count in (1, 3):
         crops = pictures(count, fast.input_size, fast.input_size)
-        for name, *pair in zip(OUTPUTS['pose'], fast.run(crops), reference.run(crops), strict=True):
+        for name, *pair in zip(OUTPUTS, fast.run(crops), reference.run(crops), strict=True):
             np.testing.assert_allclose(*pair, atol=2e-3, err_msg=name)
 
 
@@ -45,7 +47,7 @@ def test_a_graph_is_plain_onnx_with_a_free_batch(pose):
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {''}
     ends = [*model.graph.input, *model.graph.output]
-    assert [end.name for end in ends] == ['crops', *OUTPUTS['pose']]
+    assert [end.name for end in ends] == ['crops', *OUTPUTS]
     assert {end.type.tensor_type.shape.dim[0].dim_param for end in ends} == {'batch'}
 
 
@@ -75,7 +77,7 @@ def test_files_that_do_not_belong_together(tiny_pose, tiny_finder, pose, tmp_pat
         ('pose', tiny_pose[1], None, 'a model is a'),
         ('pose', *tiny_finder, 'not the config of a pose'),
         ('pose', tmp_path / 'broken.py', tiny_pose[1], r'broken\.py: cannot read'),
-        ('pose', tmp_path / 'cut.onnx', None, r'cut\.onnx: damaged'),
+        ('pose', tmp_path / 'cut.onnx', None, r'cut\.onnx: ONNX Runtime cannot run'),
         ('pose', tmp_path / 'pose.onnx', tiny_pose[1], 'holds its own weights'),
         ('finder', tmp_path / 'pose.onnx', None, 'not a finder graph'),
     ]:
@@ -87,7 +89,9 @@ def test_files_that_do_not_belong_together(tiny_pose, tiny_finder, pose, tmp_pat
     ('device', 'runtime', 'message'),
     [
         ('cpu', 'tensorrt', 'give one of'),
-        ('cuda', 'onnxruntime', 'CPU'),
+        ('cuda', 'onnxruntime', 'pip install .onnxruntime-gpu'),
+        ('mps', 'onnxruntime', "runtime='torch'"),
+        ('cuda', 'openvino', 'for the CPU'),
         ('cuda:99', None, 'cuda:99'),
     ],
 )
