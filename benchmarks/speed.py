@@ -1,6 +1,6 @@
 """Time HandInferencer beside MediaPipe and stock MMPose, in turns and on the same arrays.
 
-It reads validation/{real_world,hand.mp4} under $MMHANDLIFT_DATA. The paper's network has random
+It reads validation/ under $MMHANDLIFT_DATA. The paper's network has random
 weights, which cost the same time as trained ones.
 """
 
@@ -10,6 +10,8 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from mmhandlift.deploy.quantise import quantise
 from mmhandlift.files import config_path
 from mmhandlift.inference.network import ModelFiles
 
+RUNTIMES = ('onnxruntime', 'openvino') if find_spec('openvino') else ('onnxruntime',)
 #: Runs once over all pictures, and gives the seconds taken and the hands found.
 Contender = Callable[[], tuple[float, int]]
 
@@ -54,27 +57,57 @@ def race(title: str, contenders: dict[str, Contender], count: int, rounds: int) 
         print(f'| {title} | {name} | {cells} |', flush=True)
 
 
+def tracked(inferencer: Any, frames: list[np.ndarray], **options: Any) -> tuple[list[float], int]:
+    """The seconds of each `tracker.update`, and the hands found in all."""
+    tracker, seconds, hands = inferencer.tracker(**options), [], 0
+    for index, frame in enumerate(frames):
+        start = time.perf_counter()
+        hands += len(tracker.update(frame, time=index / 30))
+        seconds.append(time.perf_counter() - start)
+    return seconds, hands
+
+
+def live(inferencer: Any, frames: list[np.ndarray], **options: Any) -> Contender:
+    def run() -> tuple[float, int]:
+        seconds, hands = tracked(inferencer, frames, **options)
+        return sum(seconds), hands
+
+    return run
+
+
 def against_mediapipe(python: str, folder: Path, rounds: int) -> None:
-    ours = HandInferencer()
-    stills = [framed(image, 640, 480) for image in photos(50)]
-    frames = [framed(image, 640, 480) for image in clip_frames(130)]
-    np.save(folder / 'stills.npy', stills)
-    np.save(folder / 'frames.npy', frames)
-    contenders = {
-        'MediaPipe, two hands allowed': mediapipe(python, folder / 'stills.npy'),
-        'bundled, a call for each': one_by_one(ours, stills),
-        'bundled, one list': timed(lambda: ours(stills)),
-    }
-    race('Stills', contenders, len(stills), rounds)
-    for title, hands, options in (('Video', 2, {}), ('Video, one hand', 1, {'max_hands': 1})):
-        contenders = {
-            f'MediaPipe, {hands} allowed': mediapipe(
-                python, folder / 'frames.npy', stills=False, max_hands=hands
-            ),
-            # An iterator is a live stream: each result comes before the next frame is taken.
-            'bundled': timed(lambda options=options: ours(iter(frames), fps=30, **options)),
+    ours = {runtime: HandInferencer(runtime=runtime) for runtime in RUNTIMES}
+    for name in ('real_world', 'hagrid'):
+        stills = [framed(image, 640, 480) for image in photos(60, name)]
+        np.save(folder / 'stills.npy', stills)
+        contenders = {'MediaPipe, two hands allowed': mediapipe(python, folder / 'stills.npy')}
+        contenders |= {
+            f'{r}, a call for each': one_by_one(each, stills) for r, each in ours.items()
         }
+        contenders['onnxruntime, one list'] = timed(partial(ours['onnxruntime'], stills))
+        race(f'Pictures of {name}', contenders, len(stills), rounds)
+    for title, clip, most in (
+        ('Video, one hand in view', 'hand.mp4', None),
+        ('The same with `max_hands=1`', 'hand.mp4', 1),
+        ('Video, two hands in view, `max_hands=2`', 'clips/two_hands.mp4', 2),
+    ):
+        frames = [framed(image, 640, 480) for image in clip_frames(130, clip)]
+        np.save(folder / 'frames.npy', frames)
+        peer = mediapipe(python, folder / 'frames.npy', stills=False, max_hands=most or 2)
+        contenders = {f'MediaPipe, {most or 2} allowed': peer}
+        contenders |= {r: live(each, frames, max_hands=most) for r, each in ours.items()}
         race(title, contenders, len(frames), rounds)
+
+
+def latency() -> None:
+    print('\n| `tracker.update` | Median, ms | 99th percentile, ms |\n|---|---|---|')
+    inferencer = HandInferencer()
+    for title, clip in (('One hand', 'hand.mp4'), ('Two hands', 'clips/two_hands.mp4')):
+        for size in ((640, 480), (1920, 1080)):
+            frames = [framed(image, *size) for image in clip_frames(80, clip)]
+            seconds, _ = tracked(inferencer, (frames + frames[::-1]) * 3)
+            cells = '{:.1f} | {:.1f}'.format(*1000 * np.percentile(seconds, (50, 99)))
+            print(f'| {title}, {size[0]}x{size[1]} | {cells} |', flush=True)
 
 
 def against_mmpose(folder: Path, rounds: int, device: str) -> None:
@@ -97,7 +130,8 @@ def against_mmpose(folder: Path, rounds: int, device: str) -> None:
     if device == 'cpu':
         graph = cached_graph(ModelFiles.of('pose', config, weights))
         (folder / 'int8.onnx').write_bytes(quantise(graph, images[:2]))
-        ours['int8'] = HandInferencer(folder / 'int8.onnx')
+        ours |= {r: HandInferencer(config, weights, runtime=r) for r in RUNTIMES[1:]}
+        ours |= {f'{r}, int8': HandInferencer(folder / 'int8.onnx', runtime=r) for r in RUNTIMES}
     contenders = {'MMPoseInferencer, 2D only': one_by_one(stock, images)}
     box = (0, 0, *images[0].shape[1::-1])
     contenders |= {name: one_by_one(each, images, bboxes=box) for name, each in ours.items()}
@@ -117,6 +151,7 @@ def main() -> None:
             against_mediapipe(args.mediapipe_python, Path(folder), args.rounds)
         if not args.no_mmpose:
             against_mmpose(Path(folder), args.rounds, args.device)
+    latency()
 
 
 if __name__ == '__main__':

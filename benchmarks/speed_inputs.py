@@ -27,22 +27,24 @@ finally:
 """
 
 
-def framed(square: np.ndarray, width: int, height: int) -> np.ndarray:
-    """A square picture at a frame's height, with its edges drawn out to the frame's width."""
-    left, right = (width - height) // 2, (width - height + 1) // 2
-    scaled = cv2.resize(square, (height, height), interpolation=cv2.INTER_CUBIC)
-    return cv2.copyMakeBorder(scaled, 0, 0, left, right, cv2.BORDER_REPLICATE)
+def framed(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """A picture scaled to fit a frame, with its edges drawn out to fill it."""
+    scale = min(width / image.shape[1], height / image.shape[0])
+    scaled = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    rows, columns = height - scaled.shape[0], width - scaled.shape[1]
+    borders = rows // 2, (rows + 1) // 2, columns // 2, (columns + 1) // 2
+    return cv2.copyMakeBorder(scaled, *borders, cv2.BORDER_REPLICATE)
 
 
-def photos(count: int) -> list[np.ndarray]:
-    """Square photographs of one hand, spread over the set."""
-    paths = sorted((VALIDATION / 'real_world' / 'images').iterdir())
+def photos(count: int, name: str = 'real_world') -> list[np.ndarray]:
+    """Photographs spread over a set. Those of real_world are square, and of one hand."""
+    paths = sorted((VALIDATION / name / 'images').iterdir())
     return [read_picture(path) for path in paths[:: len(paths) // count][:count]]
 
 
-def clip_frames(count: int) -> list[np.ndarray]:
-    """Square frames of one moving hand, played forwards and backwards for as long as is asked."""
-    with open_video(VALIDATION / 'hand.mp4') as clip:
+def clip_frames(count: int, name: str = 'hand.mp4') -> list[np.ndarray]:
+    """A clip's frames, played forwards and backwards for as long as is asked."""
+    with open_video(VALIDATION / name) as clip:
         images = [image for _, image in clip.frames]
     return list(itertools.islice(itertools.cycle(images + images[-2:0:-1]), count))
 

@@ -18,7 +18,7 @@ from mmhandlift.media.pictures import write_picture
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--pictures', type=int, default=5000, help='in the large folder')
+    parser.add_argument('--pictures', type=int, default=3000, help='in the large folder')
     parser.add_argument('--frames', type=int, default=600, help='in the 1080p video')
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -44,20 +44,22 @@ def main() -> None:
         print('| `--help` | {:.2f} | | {:.0f} |'.format(*run_command('--help')))
         squares = photos(50)
         small = [picture(str(n), framed(image, 640, 480)) for n, image in enumerate(squares)]
-        predict('One 640x480 picture, empty cache', small[0])
-        predict('The same again', small[0])
-        eight = picture('eight', cv2.vconcat([cv2.hconcat(squares[:4]), cv2.hconcat(squares[4:8])]))
-        predict('Eight hands in one picture', eight)
+        predict('One 640x480 picture', small[0])
+        rows = [cv2.hconcat(squares[start : start + 4]) for start in range(0, 16, 4)]
+        predict('16 hands in one picture', picture('many', cv2.vconcat(rows)))
         predict('24 megapixels', picture('large', framed(squares[0], 6000, 4000)))
         huge = picture('huge', framed(squares[0], 18960, 12640))
         predict('240 megapixels', huge)
         predict('A folder of three of those', linked([huge], 3))
         for count in (args.pictures // 10, args.pictures):
             predict(f'A folder of {count:,} pictures', linked(small, count), count)
-        frames = (framed(image, 1920, 1080) for image in clip_frames(args.frames))
-        predict(f'{args.frames} frames of 1080p', write_clip(folder / 'a.mp4', frames), args.frames)
-        found = json.loads((folder / 'out' / 'predictions' / 'eight.json').read_text())
-        print(f'{len(found)} of the eight hands were found.')
+        for title, size, count in (('1080p', (1920, 1080), args.frames), ('4K', (3840, 2160), 150)):
+            frames = (framed(image, *size) for image in clip_frames(count))
+            predict(
+                f'{count} frames of {title}', write_clip(folder / f'{title}.mp4', frames), count
+            )
+        found = json.loads((folder / 'out' / 'predictions' / 'many.json').read_text())
+        print(f'{len(found)} of the 16 hands were found.')
 
 
 if __name__ == '__main__':
