@@ -12,13 +12,13 @@ import numpy as np
 
 from mmhandlift.geometry import camera_matrix, invert, rotation_to_axis
 from mmhandlift.inference.hand import Hand
-from mmhandlift.kinematics.forward import MIRROR
+from mmhandlift.kinematics.forward import CENTRING, MIRROR, PALM_JOINTS
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, PALM
 
 # The errors, in reference bones, of a joint with a good score: x and y in the picture, then in 3D.
-_ERRORS = np.array([0.08, 0.08, 0.15, 0.15, 0.12])
+_ERRORS = np.array([0.065, 0.065, 0.22, 0.22, 0.18])
 # How each of those errors grows as the score falls.
-_POWERS = np.array([0.7, 0.7, 0.35, 0.35, 0.35])
+_POWERS = np.array([0.6, 0.6, 0.35, 0.35, 0.35])
 _GOOD_SCORE, _MIN_SCORE, _MAX_SCORE = 0.9, 0.02, 0.99
 # A fingertip this near the thumb's, in reference bones along x, y and z, is drawn towards it, so
 # that the fit does not open a pinch. The second row is the gap that costs as much as one error.
@@ -28,7 +28,8 @@ _MIN_FOCAL_SIZES = 3.0
 # Depth needs a hand of this size, with this many joints of this score. The misfit in the picture
 # must be under this share of the joints' own spread.
 _MIN_SIZE_PX, _MIN_SEEN, _SEEN_SCORE, _MAX_MISFIT = 8.0, 7, 0.15, 0.4
-_PLACE_W = np.ones(NUM_JOINTS)
+# The place rests mostly on the joints of the palm, so that it stays put as the fingers move.
+_PLACE_WEIGHTS = np.where(np.isin(np.arange(NUM_JOINTS), PALM_JOINTS), 1, 0.35)
 
 _THUMB_TIP, *_TIPS = FINGERTIPS
 _GAPS = np.eye(NUM_JOINTS)[_TIPS] - np.eye(NUM_JOINTS)[_THUMB_TIP]
@@ -39,7 +40,6 @@ _EQUATIONS[:, :2, 0:2] = _EQUATIONS[:, :2, 3:5] = np.eye(2)
 _EQUATIONS[:, 2:, 0:3] = _EQUATIONS[:, 2:, 6:9] = np.eye(3)
 _OWN_BLOCKS = np.flatnonzero(np.kron(np.eye(NUM_JOINTS), np.ones((3, 3))))
 _RIDGE = 1e-9 * np.eye(7)
-_CENTRING = np.eye(NUM_JOINTS) - 1 / NUM_JOINTS
 
 
 class Evidence:
@@ -83,7 +83,7 @@ class Evidence:
 
     def _pinches(self) -> np.ndarray:
         gaps = _GAPS @ self.joints
-        depth = cv2.norm(_CENTRING @ self.joints[:, :2]) / (cv2.norm(_CENTRING @ self._rays) + 1e-9)
+        depth = cv2.norm(CENTRING @ self.joints[:, :2]) / (cv2.norm(CENTRING @ self._rays) + 1e-9)
         gaps[:, :2] = _GAPS @ self._rays * depth
         return np.exp(-((gaps**2 @ _PINCH_REACH**-2) ** 2)) @ _PINCHES
 
@@ -96,7 +96,7 @@ class Evidence:
         hand = self._hand
         if hand.size_px < _MIN_SIZE_PX or np.count_nonzero(hand.scores > _SEEN_SCORE) < _MIN_SEEN:
             return None
-        weights = (self._weights[:, 0] * _PLACE_W) ** 2
+        weights = (self._weights[:, 0] * _PLACE_WEIGHTS) ** 2
         weights /= weights.sum()
         columns = np.hstack([self._rays, joints[:, :2] - self._rays * joints[:, 2:]])
         mean = weights @ columns

@@ -1,7 +1,7 @@
 """Fits the skeleton to one sighting by Gauss-Newton steps that keep within the joints' limits.
 
 The unknowns are the palm's rotation, the hinges' angles and the weights of the hand's shapes. All
-is done on a right hand, seen by a camera that faces it; `View` leads there and back.
+is done on a right hand, seen by a camera that faces it, as `Evidence` presents it.
 """
 
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from mmhandlift.kinematics.evidence import Evidence
 from mmhandlift.kinematics.forward import (
     AXES,
     BONE_TURNS,
+    CENTRING,
     HIGH,
     HINGE,
     LOW,
@@ -20,19 +21,19 @@ from mmhandlift.kinematics.forward import (
     MOVES,
     NUM_HINGES,
     PIVOTS,
-    REST,
     SHAPES,
     SUM_BONES,
     turns_of,
 )
+from mmhandlift.kinematics.guess import guess_pose, is_near
 from mmhandlift.kinematics.rotations import skew
 from mmhandlift.skeleton import FINGERS, NUM_JOINTS, PALM
 
 NUM_SHAPES = SHAPES.shape[1]
 # The steps taken from a guess, and from the pose of a moment ago.
-_COLD_STEPS, _WARM_STEPS = 4, 2
+_COLD_STEPS, _WARM_STEPS = 3, 2
 # A step costs this much for each squared radian, which keeps it where the derivatives hold.
-_DAMPING = 4.0
+_DAMPING = 6.0
 # No shape goes further from the mean than this many spreads, so no bone can vanish.
 _MAX_SHAPE = 3.0
 _FINGERS = [name for name in FINGERS if name != 'thumb']
@@ -58,7 +59,7 @@ _LEVERS = (_MOVES[..., None] * (np.eye(NUM_JOINTS) - _PIVOTS[:, None])).reshape(
 _LOW = np.concatenate([[-np.inf] * 3, LOW, [-_MAX_SHAPE] * NUM_SHAPES])
 _HIGH = np.concatenate([[np.inf] * 3, HIGH, [_MAX_SHAPE] * NUM_SHAPES])
 _BASIS = np.concatenate([MEAN_BONES[:, None], SHAPES], axis=1)
-_CENTRING = np.eye(NUM_JOINTS) - 1 / NUM_JOINTS
+_EYE = np.eye(3)
 
 
 def _prior() -> tuple[np.ndarray, np.ndarray]:
@@ -98,9 +99,8 @@ def fit_hand(
         hold: How firmly to keep to that shape, as a precision. Infinity fixes it.
         last_angles: The angles of a moment ago, which are the start if the hand is still near them.
     """
-    palm = _palm_of(evidence.joints)
-    angles, steps = _angles_of(evidence.joints @ palm), _COLD_STEPS
-    if last_angles is not None and np.abs(last_angles - angles)[_GUESSED].max() < _NEAR:
+    (palm, angles), steps = guess_pose(evidence.joints), _COLD_STEPS
+    if last_angles is not None and is_near(last_angles, angles):
         angles, steps = last_angles, _WARM_STEPS
     fixed = hold == np.inf
     basis = (MEAN_BONES + shape @ SHAPES)[:, None] if fixed else _BASIS
@@ -114,7 +114,7 @@ def fit_hand(
     for _ in range(steps):
         joints, slopes = _linearise(palm, values, basis)
         # The misfit is taken relative to the hand's extent, or noise would shrink and curl it.
-        misfit, centred = evidence.precision @ joints.ravel(), (_CENTRING @ joints).ravel()
+        misfit, centred = evidence.precision @ joints.ravel(), (CENTRING @ joints).ravel()
         misfit -= centred * (misfit @ centred / (centred @ centred))
         downhill = pull - precision @ values - slopes @ misfit
         curvature = slopes @ evidence.precision @ slopes.T + precision
@@ -138,34 +138,3 @@ def _linearise(
     axes = np.concatenate([_EYE, (turns[:-1] @ AXES[..., None])[..., 0]])
     by_turn = (_LEVERS @ joints).reshape(len(axes), -1, 3) @ skew(-axes)
     return joints, np.concatenate([by_turn.reshape(len(axes), -1), by_shape])
-
-
-_EYE = np.eye(3)
-_CHAINS = np.array(list(FINGERS.values()))
-_RIGID = np.isin(np.arange(NUM_JOINTS), [PALM, *_CHAINS[:, 0]])[:, None]
-_MEAN_PALM = SUM_BONES @ MEAN_BONES
-_MEAN_PALM = (_MEAN_PALM - _MEAN_PALM.mean(axis=0, where=_RIGID)) * _RIGID
-_BENDS = np.array([[HINGE[f'{name}_{at}'] for at in ('mcp', 'pip', 'dip')] for name in _FINGERS])
-_GUESSED = np.array([*_BENDS[:, :2].ravel(), HINGE['thumb_oppose'], HINGE['thumb_open']])
-# In radians. A pose with a joint further than this from the guess is no longer a good start.
-_NEAR = 0.8
-
-
-def _palm_of(joints: np.ndarray) -> np.ndarray:
-    """The rotation that best takes the mean palm to these joints' own."""
-    _, u, vt = cv2.SVDecomp(joints.T @ _MEAN_PALM + 1e-9 * _EYE)
-    u[:, 2] *= cv2.determinant(u @ vt)
-    return u @ vt
-
-
-def _angles_of(joints: np.ndarray) -> np.ndarray:
-    """A guess at the angles, from the way that each bone points in the palm's frame."""
-    bones = joints[_CHAINS[:, 1:]] - joints[_CHAINS[:, :-1]]
-    # A fingertip can turn through 280 degrees, but not 60 backwards.
-    pitch = (np.arctan2(bones[:-1, :, 2], bones[:-1, :, 1]) + np.pi / 3) % (2 * np.pi) - np.pi / 3
-    pitch[:, 1:] -= pitch[:, :-1]
-    angles = REST.copy()
-    angles[_BENDS] = pitch
-    x, y, z = bones[-1, 0]
-    angles[_GUESSED[-2:]] = np.arctan2((z, np.hypot(x, z)), (x, y))
-    return np.minimum(np.maximum(angles, LOW), HIGH)

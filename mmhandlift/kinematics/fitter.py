@@ -19,7 +19,7 @@ SETTLED_AFTER = 15
 _HOLD_A_SIGHTING = 3.0
 # The changes that count as one hand size for the smoothing: of an angle in radians, of a
 # quaternion, and of the logarithm of the depth.
-_ANGLE_SIZE, _TURN_SIZE, _DEPTH_SIZE = 1.0, 0.5, 0.5
+_ANGLE_SIZE, _TURN_SIZE, _DEPTH_SIZE = 0.7, 0.4, 1.0
 # A smoothed hand's depth changes by at most this share in a second: 1 m/s at half a metre.
 _MAX_DEPTH_RATE = 2.0
 

@@ -12,8 +12,15 @@ import numpy as np
 
 from mmhandlift.kinematics.anatomy import BODY_ASSET, CARRIERS, HINGES, POINTS, WRIST
 from mmhandlift.kinematics.rotations import skew
-from mmhandlift.skeleton import BONES, FINGERS, NUM_JOINTS, PALM, WRIST_LAYOUTS, bone_length
-from mmhandlift.skeleton import from_layout as _from_layout
+from mmhandlift.skeleton import (
+    BONES,
+    FINGERS,
+    NUM_JOINTS,
+    PALM,
+    WRIST_LAYOUTS,
+    bone_length,
+    from_layout,
+)
 
 #: Each hinge's row in a table of turns.
 HINGE = {name: index for index, name in enumerate((*HINGES, WRIST))}
@@ -24,6 +31,10 @@ _POINTS = [POINTS[index] for index in WRIST_LAYOUTS['coco']]
 PIVOTS = np.array([_POINTS.index(hinge.pivot) for hinge in HINGES.values()])
 #: The turn that moves each bone.
 BONE_TURNS = np.array([HINGE[CARRIERS[name]] for name in _POINTS[1:]])
+#: The palm centre and the base of each digit, which hardly move against each other.
+PALM_JOINTS = [PALM, *(joints[0] for joints in FINGERS.values())]
+#: Takes joints to their offsets from their mean.
+CENTRING = np.eye(NUM_JOINTS) - 1 / NUM_JOINTS
 #: Multiplies a left hand's points into a right hand's, and back.
 MIRROR = np.array([-1.0, 1.0, 1.0])
 
@@ -43,7 +54,7 @@ for _bone, (_parent, _child) in enumerate(BONES):
 
 with np.load(BODY_ASSET) as _body:
     _frame = _body['hand_frame']
-    _joints = _from_layout(_body['points'][:NUM_JOINTS], 'coco')
+    _joints = from_layout(_body['points'][:NUM_JOINTS], 'coco')
     #: ``(H, 3)`` axes, and the ``(H,)`` angles at which they and the bones are given.
     AXES, REST = _body['axes'][-NUM_HINGES:] @ _frame, np.radians(_body['rest_deg'][-NUM_HINGES:])
 _ORIGIN_MM, _UNIT_MM = _joints[PALM], bone_length(_joints)
@@ -72,16 +83,16 @@ def _shapes() -> np.ndarray:
 
     fingers, thumb, little = slice(0, -1), -1, 0
     for finger in range(len(FINGERS) - 1):
-        add(0.04, finger, slice(1, None))
+        add(0.03, finger, slice(1, None))
     for level in (1, 2, 3):
-        add(0.06, fingers, level)
-        add(0.08, thumb, level)
-    add(0.08, slice(None), 0, 0)  # the palm's width
-    add(0.06, fingers, 0, 1)  # its length
-    add(0.1, little, 0, 1)
-    add(0.12, thumb, 0, 0)
-    add(0.2, thumb, 0, 1)
-    add(0.3, thumb, 0, 2)
+        add(0.04, fingers, level)
+        add(0.06, thumb, level)
+    add(0.06, slice(None), 0, 0)  # the palm's width
+    add(0.04, fingers, 0, 1)  # its length
+    add(0.08, little, 0, 1)
+    add(0.1, thumb, 0, 0)
+    add(0.15, thumb, 0, 1)
+    add(0.25, thumb, 0, 2)
     return np.stack(shapes, axis=2).reshape(len(BONES), -1, 3)
 
 

@@ -10,13 +10,19 @@ import numpy as np
 
 from mmhandlift.kinematics import armature
 from mmhandlift.kinematics.anatomy import BODY_ASSET
-from mmhandlift.kinematics.forward import MEAN_BONES, MIRROR, NUM_HINGES, SUM_BONES, from_body
+from mmhandlift.kinematics.forward import (
+    MEAN_BONES,
+    MIRROR,
+    NUM_HINGES,
+    PALM_JOINTS,
+    SUM_BONES,
+    from_body,
+)
 from mmhandlift.kinematics.rotations import quaternion_to_matrix, unit
-from mmhandlift.skeleton import FINGERS, INDEX_MCP, LITTLE_MCP, PALM
+from mmhandlift.skeleton import INDEX_MCP, LITTLE_MCP, PALM
 
 _RIGHT_HAND = 2
 _MEAN_JOINTS = SUM_BONES @ MEAN_BONES
-_BASES = [joints[0] for joints in FINGERS.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +57,7 @@ class Mesh:
 
         The skin stretches along each bone to its length, and is as thick as the palm is large.
         """
-        reach = [np.linalg.norm(each[_BASES] - each[PALM]) for each in (joints, _MEAN_JOINTS)]
+        reach = [np.linalg.norm(each[PALM_JOINTS] - each[PALM]) for each in (joints, _MEAN_JOINTS)]
         flesh = (turns * (reach[0] / reach[1])).swapaxes(1, 2).reshape(-1, 3)
         # NumPy's matrix product would wake OpenBLAS's threads, which then spin on other cores.
         factors = np.concatenate([joints, flesh], dtype=np.float32)

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from mmhandlift.kinematics.armature import JOINT_NODES, NODES
+from mmhandlift.kinematics.forward import PALM_JOINTS
 from mmhandlift.kinematics.mesh import load_mesh
 from mmhandlift.kinematics.rotations import unit
-from mmhandlift.skeleton import BONES, FINGER_COLOURS_RGB, FINGERS, NUM_JOINTS, PALM
+from mmhandlift.skeleton import BONES, FINGER_COLOURS_RGB, FINGERS, NUM_JOINTS
 from mmhandlift.visualization import pen
 
 _BACKGROUND = (46, 39, 35)
@@ -37,7 +38,6 @@ _GRID_LINES = np.concatenate(
         np.linspace(_FLOOR_CORNERS[[0, 1]], _FLOOR_CORNERS[[3, 2]], 7),
     ]
 )
-_PALM_OUTLINE = [PALM, *(joints[0] for joints in FINGERS.values())]
 
 
 def draw_panel(hands: Sequence[Mapping[str, Any]], height: int, width: int) -> np.ndarray:
@@ -85,7 +85,7 @@ def _draw_hand(panel: np.ndarray, hand: Mapping[str, Any], cell: _Cell) -> None:
         _draw_mesh(panel, *load_mesh().round_result(joints, np.asarray(hand['rotations'])), cell)
     else:
         points = cell.project(joints)
-        pen.polygon(panel, points[_PALM_OUTLINE], _PALM)
+        pen.polygon(panel, points[PALM_JOINTS], _PALM)
         pen.skeleton(panel, points, joints @ _VIEW[2], np.ones(NUM_JOINTS, bool), width, width)
     corner_px = cell.centre_px - cell.side_px * np.array([0.46, 0.38])
     pen.label(panel, hand, corner_px, max(cell.side_px / 30, 8))
