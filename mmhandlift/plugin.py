@@ -25,6 +25,7 @@ import mmhandlift.datasets.scenes
 import mmhandlift.datasets.stb
 import mmhandlift.datasets.transforms
 import mmhandlift.engine.checkpoints
+import mmhandlift.engine.dataset_choice
 import mmhandlift.engine.drift
 import mmhandlift.engine.lifting
 import mmhandlift.engine.muon

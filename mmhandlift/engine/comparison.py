@@ -17,11 +17,13 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmhandlift.datasets.transforms import LoadPicture
+from mmhandlift.engine.lifting import can_lift_labels, lift_labels
 from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric, Scored
 from mmhandlift.files import atomic_text
 from mmhandlift.models.estimator import HandPoseEstimator
+from mmhandlift.models.hand_model import HandModel
 from mmhandlift.models.loading import check_device, load_weights
 from mmhandlift.skeleton import NUM_JOINTS
 from mmhandlift.visualization import figures
@@ -33,6 +35,8 @@ _COLUMNS = {
     'error_mean_mm': '3D mean, mm',
     'error_median_mm': '3D median, mm',
     'auc_20_50mm': '3D AUC, 20-50 mm',
+    'mpjpe_mm': 'MPJPE, mm',
+    'pa_mpjpe_mm': 'PA-MPJPE, mm',
     'parameters_m': 'Parameters, M',
     'multiply_adds_g': 'Multiply-adds, G',
     'crops_per_s': 'Crops a second',
@@ -79,8 +83,10 @@ def compare(
 
 
 @torch.no_grad()
-def predict(model: HandPoseEstimator, loader: DataLoader) -> dict[str, Scored]:
+def predict(model: HandModel, loader: DataLoader) -> dict[str, Scored]:
     """A model's predictions beside the labels, for each source of a test loader."""
+    if can_lift_labels(model, loader.dataset):
+        return lift_labels(model, loader.dataset)
     metric = HandMetric()
     fit_pipelines(loader.dataset, model)
     model.eval()
@@ -90,13 +96,16 @@ def predict(model: HandPoseEstimator, loader: DataLoader) -> dict[str, Scored]:
 
 
 @torch.no_grad()
-def cost(model: HandPoseEstimator, with_pictures: bool = True) -> dict[str, float]:
+def cost(model: HandModel, with_pictures: bool = True) -> dict[str, float]:
     """What one crop costs in PyTorch, where the model is. Without pictures, the lifter alone."""
     device, size = model.data_preprocessor.device, model.input_size
     crop = torch.zeros(1, 3, size, size, device=device).to(memory_format=torch.channels_last)
     keypoints, side = torch.rand(1, NUM_JOINTS, 2).to(device), crop.new_ones(1)
 
     def run() -> None:
+        if not isinstance(model, HandPoseEstimator):
+            model.infer(crop).joints.cpu()
+            return
         if with_pictures:
             model.look(crop)
         model.lift(keypoints, side).cpu()  # which waits for a GPU
@@ -116,9 +125,9 @@ def cost(model: HandPoseEstimator, with_pictures: bool = True) -> dict[str, floa
     )
 
 
-def _load(cfg: Config, checkpoint: str) -> HandPoseEstimator:
+def _load(cfg: Config, checkpoint: str) -> HandModel:
     model = MODELS.build(cfg.model)
-    if not isinstance(model, HandPoseEstimator):
+    if not isinstance(model, HandModel):
         raise InputError(f'{cfg.filename}: only pose estimators can be compared.')
     load_weights(model, checkpoint)
     return model

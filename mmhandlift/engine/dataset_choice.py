@@ -4,12 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mmcv.transforms import BaseTransform
 from mmengine.config import Config
-from mmpose.registry import DATASETS
+from mmpose.registry import DATASETS, TRANSFORMS
 
+from mmhandlift.crop import joint_boxes
 from mmhandlift.datasets.base import data_path
 from mmhandlift.errors import InputError
 from mmhandlift.files import config_path
+from mmhandlift.skeleton import MIDDLE_MCP, PALM, WRIST_LAYOUTS, to_layout
+
+
+@TRANSFORMS.register_module()
+class BoxWithWrist(BaseTransform):
+    """Widen a sample's box to the wrist, as in the datasets that stock models are trained on."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        visible = results['keypoints_visible'] > 0
+        if visible[0, PALM] and visible[0, MIDDLE_MCP]:
+            keypoints = to_layout(results['keypoints'], 'coco')
+            results['bbox'] = joint_boxes(keypoints, visible[:, WRIST_LAYOUTS['coco']])
+        return results
 
 
 def use_test_sets(cfg: Config, names: Sequence[str]) -> None:
@@ -27,7 +42,7 @@ def use_test_sets(cfg: Config, names: Sequence[str]) -> None:
         joint_names = list(metainfo['keypoint_name2id'])
         cfg.test_evaluator = dict(type='HandMetric', joint_names=joint_names)
         for source in sources.values():
-            source.pop('pipeline', None)  # a stock pipeline crops round the labelled joints
+            source['pipeline'] = [dict(type='BoxWithWrist')]
     cfg.test_dataloader.dataset = dict(type='HandMix', sources=sources, pipeline=dataset.pipeline)
 
 

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from torch.utils.data import DataLoader
@@ -12,7 +14,11 @@ from mmhandlift.synth.writer import write_set
 
 def pictures(seed, workers):
     dataset = RenderedHandDataset(count=4, seed=seed, size=32, empty=0.3)
-    loader = DataLoader(dataset, num_workers=workers, collate_fn=list)
+    # A spawned worker would get this copy too, after many seconds of imports.
+    dataset, start = pickle.loads(pickle.dumps(dataset)), 'fork' if workers else None
+    loader = DataLoader(
+        dataset, num_workers=workers, collate_fn=list, multiprocessing_context=start
+    )
     return np.stack([batch[0]['img'] for batch in loader])
 
 

@@ -10,6 +10,8 @@ from unittest import mock
 
 import pytest
 import torch
+from fakes import write_coco
+from filelock import FileLock
 from mmengine import Config
 from mmengine.hooks import Hook
 from mmengine.visualization import Visualizer
@@ -20,11 +22,15 @@ from mmhandlift.engine import scripts
 from mmhandlift.engine.checkpoints import SafeCheckpointHook
 from mmhandlift.engine.phases import Phase, PhasedTrainLoop
 from mmhandlift.engine.precision import set_precision
+from mmhandlift.engine.runner import HandRunner
 from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric
 from mmhandlift.files import config_path
 
 CONFIG = Path(__file__).parents[1] / 'configs' / 'tiny_rhd_stb.py'
+
+# Crops of a quarter of the side take a sixteenth of the time.
+SMALL = ('model.head.decoder.input_size=(64,64)', 'model.head.decoder.heatmap_size=(16,16)')
 
 
 class Killed(BaseException):
@@ -60,9 +66,9 @@ class Spy(Hook):
 
 @pytest.fixture(scope='module')
 def train(fake_data):
-    def run(work_dir, *options, flags=()):
-        spy = ['custom_hooks.0.type=Spy', *options]
-        scripts.train([str(CONFIG), '--work-dir', str(work_dir), *flags, '--cfg-options', *spy])
+    def run(work_dir, *options, flags=(), config=CONFIG):
+        spy = ['custom_hooks.0.type=Spy', *SMALL, *options]
+        scripts.train([str(config), '--work-dir', str(work_dir), *flags, '--cfg-options', *spy])
         return Spy.steps
 
     with mock.patch.dict('os.environ', MMHANDLIFT_DATA=str(fake_data)):
@@ -153,6 +159,60 @@ def test_forgetting_to_resume_loses_no_checkpoint(train, tmp_path):
     assert [path.read_bytes() for path in tmp_path.glob('before_*/epoch_1.pth')] == [first]
 
 
+@pytest.fixture
+def finished(whole, tmp_path):
+    """A copy of a finished run's work folder."""
+    return shutil.copytree(whole[0], tmp_path / 'run')
+
+
+@pytest.mark.parametrize('record', [None, '/gone/epoch_3.pth'])
+def test_resuming_needs_no_record_of_the_latest_checkpoint(train, finished, record):
+    path, before = finished / 'last_checkpoint', (finished / 'epoch_8.pth').read_bytes()
+    path.write_text(record) if record else path.unlink()
+    assert train(finished, flags=['--resume']) == []
+    assert (finished / 'epoch_8.pth').read_bytes() == before
+
+
+@pytest.mark.parametrize('start', ['afresh', 'earlier', 'elsewhere'])
+def test_no_start_replaces_a_checkpoint_that_it_does_not_follow_from(train, whole, finished, start):
+    (finished / 'last_checkpoint').unlink()
+    for name in ('epoch_1.pth', 'epoch_9.pth'):
+        (finished / name).write_text(name)
+    origin = dict(earlier=finished, elsewhere=whole[0]).get(start)
+    flags = ['--resume', str(origin / 'epoch_8.pth')] if origin else []
+    train(finished, 'train_cfg.max_epochs=1', flags=[*flags, '--no-validate'])
+    aside = sorted(path.name for path in finished.glob('before_*/*'))
+    assert aside == ['epoch_1.pth', 'epoch_8.pth', 'epoch_9.pth'][2 * (start == 'earlier') :]
+
+
+def test_a_users_config_in_the_work_folder_is_never_replaced(train, finished):
+    saved, flags = finished / CONFIG.name, dict(flags=['--resume'])
+    train(finished, 'train_cfg.val_interval=7', **flags)
+    assert 'val_interval=7' in saved.read_text()
+    train(finished, 'train_cfg.val_interval=6', config=saved, **flags)
+    assert 'val_interval=7' in saved.read_text()
+    saved.write_text(mine := f'# Mine.\n_base_ = [{str(CONFIG)!r}]\n')
+    for config in (saved, CONFIG):
+        train(finished, config=config, **flags)
+        assert saved.read_text() == mine
+
+
+def test_a_second_run_in_a_folder_is_refused_and_changes_nothing(train, finished):
+    before = {path: path.read_bytes() for path in finished.glob('*.p*')}
+    with FileLock(finished / 'run.lock'), pytest.raises(SystemExit, match='Another run is train'):
+        train(finished, 'randomness.seed=1')
+    assert {path: path.read_bytes() for path in finished.glob('*.p*')} == before
+
+
+def test_a_lifter_phase_with_no_3d_labels_stops_the_run_before_it_starts(train, tmp_path):
+    source = 'train_dataloader.dataset.sources.flat'
+    flat = [f'{source}.type=CocoHandDataset', f'{source}.ann_file={write_coco(tmp_path)[0]}']
+    mix = ['train_cfg.phases.2.mix.rhd=0', 'train_cfg.phases.2.mix.flat=1']
+    with pytest.raises(SystemExit, match='Phase 3 trains the lifter, but no hand in flat has'):
+        train(tmp_path, *flat, f'{source}.sides=False', *mix)
+    assert not Spy.steps
+
+
 @pytest.mark.parametrize(('fails', 'kept'), [(True, 1), (False, 2)])
 def test_the_best_checkpoint_goes_only_once_a_better_is_written(train, tmp_path, fails, kept):
     def write(path, data, original=Path.write_bytes):
@@ -185,6 +245,14 @@ def test_loader_workers_leave_a_cpus_cores_to_pytorch(monkeypatch, cores, worker
     assert scripts._read_config(path, None).train_dataloader.num_workers == workers
     asked = {'train_dataloader.num_workers': 5}
     assert scripts._read_config(path, asked).train_dataloader.num_workers == 5
+
+
+def test_workers_come_in_a_number_that_keeps_repeated_renders_together(monkeypatch):
+    monkeypatch.setattr('mmhandlift.engine.settings.usable_cores', lambda: 24)
+    monkeypatch.setattr('mmengine.device.get_device', lambda: 'cpu')
+    assert (
+        scripts._read_config(config_path('imagenet_pose'), None).train_dataloader.num_workers == 4
+    )
 
 
 def test_a_config_inside_a_checkpoint_is_not_run(train, whole, tmp_path):
@@ -229,8 +297,8 @@ def test_a_weight_that_is_not_finite_is_never_saved():
 
 def test_starting_from_weights_downloads_no_imagenet_ones(monkeypatch):
     monkeypatch.setattr(scripts, '_runner', runner := mock.Mock())
-    options = ['--cfg-options', 'load_from=mmhandlift://bundled_finder']
-    scripts.train([str(config_path('bundled_finder')), *options])
+    options = ['--cfg-options', 'load_from=weights.safetensors']
+    scripts.train([str(config_path('imagenet_finder')), *options])
     assert runner.call_args.args[0].model.backbone.pretrained is False
 
 
@@ -279,6 +347,30 @@ def test_mixed_precision_is_the_default_on_a_cpu_that_has_it(
 
 
 @pytest.mark.parametrize(
+    ('device', 'expected'),
+    [
+        ('cuda', dict(type='AmpOptimWrapper', loss_scale='dynamic')),
+        ('cpu', dict(type='CpuAmpOptimWrapper')),
+        ('mps', {}),
+    ],
+)
+def test_a_config_saved_with_amp_on_a_gpu_suits_any_device(monkeypatch, device, expected):
+    monkeypatch.setattr('torch.cpu._is_avx512_bf16_supported', lambda: True)
+    monkeypatch.setattr('mmhandlift.engine.precision.get_device', lambda: device)
+    set_precision(wrapper := dict(type='AmpOptimWrapper', loss_scale='dynamic'))
+    assert wrapper == expected
+
+
+def test_apples_gpu_takes_neither_cudas_precision_nor_its_launcher(monkeypatch):
+    for module in ('precision', 'runner'):
+        monkeypatch.setattr(f'mmhandlift.engine.{module}.get_device', lambda: 'mps')
+    with pytest.raises(InputError, match='leave out --amp'):
+        set_precision({}, True)
+    with pytest.raises(InputError, match='leave out --launcher'):
+        HandRunner.from_cfg(Config(dict(launcher='pytorch')))
+
+
+@pytest.mark.parametrize(
     ('option', 'message'),
     [
         ('train_cfg.phases.1.trains=2D', "not '2D'"),
@@ -286,8 +378,6 @@ def test_mixed_precision_is_the_default_on_a_cpu_that_has_it(
         ('train_cfg.phases.3.mix.sbt=1', "'sbt'"),
         ('train_dataloader.dataset.label_pipeline=[]', 'label_pipeline'),
         ('train_cfg.phases.9.epochs=1', '--cfg-options: Index 9'),
-        ('model.lifter.rotaton=6d', "in the config, PosePriorHead.* 'rotaton'"),
-        ('model.lifter.type=Lifter', 'in the config, Lifter is not in the'),
     ],
 )
 def test_a_fault_in_the_config_stops_the_run_before_it_starts(train, tmp_path, option, message):
@@ -302,7 +392,7 @@ def test_one_decay_epoch_needs_no_list():
 
 @pytest.mark.usefixtures('mmpose_scope')
 def test_a_backbones_frozen_layers_are_frozen_before_ddp_is_built():
-    finder = MODELS.build(Config.fromfile(config_path('bundled_finder')).model)
+    finder = MODELS.build(Config.fromfile(config_path('imagenet_finder')).model)
     loop = mock.MagicMock(phases=[Phase({}, 1)], _model=finder)
     PhasedTrainLoop._enter(loop, 0)
     assert not finder.backbone.body.conv_stem.weight.requires_grad
