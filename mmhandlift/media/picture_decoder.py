@@ -92,6 +92,11 @@ def pixels_of(picture: Image.Image, name: str, close: bool = False) -> np.ndarra
         # Viewers show a picture whose EXIF is broken as it is stored.
         with suppress(TypeError, *_DAMAGE):
             matrix = _EXIF_MATRICES.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+        if picture.mode not in ('RGB', 'RGBA', 'L', 'F') and not picture.mode.startswith('I'):
+            stored = picture
+            picture = stored.convert('RGBA' if stored.has_transparency_data else 'RGB')
+            if close:
+                stored.close()
         image = _samples(picture)
     if close:
         picture.close()
@@ -108,8 +113,6 @@ def _samples(picture: Image.Image) -> np.ndarray:
         return samples.astype(np.uint16, copy=False)
     if picture.mode == 'L':
         return np.asarray(picture)
-    if picture.mode not in ('RGB', 'RGBA'):
-        picture = picture.convert('RGBA' if picture.has_transparency_data else 'RGB')
     data = picture.tobytes('raw', 'BGR')
     return np.frombuffer(data, np.uint8).reshape(picture.height, picture.width, 3)
 

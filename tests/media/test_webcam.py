@@ -1,4 +1,5 @@
 import queue
+import threading
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ class Camera:
     """Gives the frames that the test has queued, as a driver does."""
 
     def __init__(self):
-        self.values, self.released, self.reading = queue.Queue(), False, False
+        self.values, self.reads, self.released = queue.Queue(), threading.Semaphore(0), False
 
     def isOpened(self):
         return True
@@ -20,9 +21,7 @@ class Camera:
         return 0
 
     def read(self):
-        if self.reading:
-            self.values.task_done()
-        self.reading = True
+        self.reads.release()
         value = self.values.get(timeout=10)
         return value is not None, np.full((4, 4, 3), value or 0, np.uint8)
 
@@ -30,15 +29,17 @@ class Camera:
         self.released = True
 
     def film(self, *values):
+        """Return once the frames have been taken, which the next read shows."""
         for value in values:
             self.values.put(value)
-        self.values.join()
+            assert self.reads.acquire(timeout=10)
 
 
 def test_a_slow_reader_gets_the_newest_frame_and_each_only_once(monkeypatch):
     camera = Camera()
     monkeypatch.setattr('cv2.VideoCapture', lambda index: camera)
     with list_sources('webcam:1')[0].open() as clip:
+        assert camera.reads.acquire(timeout=10)
         camera.film(1, 2, 3)
         first_s, first = next(clip.frames)
         camera.film(4, 5)
