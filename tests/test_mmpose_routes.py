@@ -14,6 +14,7 @@ from PIL import Image
 from mmhandlift import HandInferencer
 from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.files import config_path, weights_path
+from mmhandlift.geometry import align_similarity
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import SIDES
 
@@ -48,9 +49,12 @@ def ours(files):
 
 def assert_same_hands(found, expected):
     np.testing.assert_allclose(found.keypoints, [h['keypoints'] for h in expected], atol=1)
-    # HandInferencer goes on to fit a skeleton, which moves the joints by some millimetres.
-    moved_mm = np.linalg.norm(found.keypoints_3d - [h['keypoints_3d'] for h in expected], axis=2)
-    assert moved_mm.mean() < 10
+    # HandInferencer goes on to fit a skeleton, so only the shapes are the same.
+    fitted = np.array([hand['keypoints_3d'] for hand in expected])
+    assert np.linalg.norm(align_similarity(found.keypoints_3d, fitted) - fitted, axis=2).mean() < 10
+    for joints, keypoints in zip(found.keypoints_3d, found.keypoints, strict=True):
+        assert np.corrcoef(joints[:, :2].ravel(), (keypoints - keypoints[0]).ravel())[0, 1] > 0.95
+        assert 70 < np.linalg.norm(joints, axis=1).max() < 170
     np.testing.assert_allclose(found.bbox_scores, [h['bbox_score'] for h in expected], atol=0.02)
     assert [SIDES[side] for side in found.hand_side] == [h['hand_side'] for h in expected]
 

@@ -9,6 +9,8 @@ from mmpose.registry import VISUALIZERS
 from mmpose.structures import PoseDataSample
 from mmpose.visualization import Pose3dLocalVisualizer
 
+from mmhandlift.skeleton import SIDES
+
 # From a little to the camera's right, in a cube that is this many millimetres wide.
 _VIEW = dict(axis_azimuth=-65, axis_limit=160)
 
@@ -41,10 +43,14 @@ class Hand3dVisualizer(Pose3dLocalVisualizer):
         edge = len(image)
         panels = np.full((self.panels, edge, edge, 3), 255, np.uint8)
         kwargs.update(scores_2d=None)
-        for panel, joints in zip(panels, pose_samples.pred_instances.keypoints_3d, strict=False):
-            hand = InstanceData(keypoints=joints[None, :, [0, 2, 1]] * (1, 1, -1))
-            drawn = super()._draw_3d_data_samples(
-                panel, PoseDataSample(pred_instances=hand), **kwargs
-            )
+        hands = pose_samples.pred_instances
+        for panel, index in zip(panels, range(len(hands)), strict=False):
+            hand = hands[index]
+            joints = InstanceData(keypoints=hand.keypoints_3d[..., [0, 2, 1]] * (1, 1, -1))
+            sample = PoseDataSample(pred_instances=joints)
+            drawn = super()._draw_3d_data_samples(panel, sample, **kwargs)
             panel[:] = cv2.resize(drawn, (edge, edge))  # its size is rounded through inches
+            if 'hand_side' in hand:
+                text, corner = f'{SIDES[hand.hand_side[0]]} hand', (edge // 20, edge - edge // 20)
+                cv2.putText(panel, text, corner, cv2.FONT_HERSHEY_SIMPLEX, edge / 600, (0, 0, 0))
         return np.hstack(list(panels))
