@@ -112,3 +112,23 @@ def test_the_score_of_a_side_is_the_share_of_its_votes(oracle, play):
     frames = play([[oracle.hand(120, seen_right=n < 20 or n % 2 == 0)] for n in range(40)])
     assert frames[19][0].p_right == pytest.approx(0.95)
     assert frames[-1][0].p_right == pytest.approx(0.73, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ('other', 'count'),
+    [({'joint_score': 0.5}, 1), ({'joint_score': 0.5, 'right': False}, 1), ({'right': False}, 2)],
+)
+def test_only_a_clear_hand_on_top_of_another_is_a_second_track(oracle, play, other, count):
+    first, second = oracle.hand(120), oracle.hand(143, 100, **other)
+    assert ids(play([[first]] + [[first, second]] * 7))[-1] == list(range(count))
+
+
+def test_a_hand_that_is_a_blur_while_it_moves_keeps_its_identity(oracle, play):
+    small = [[oracle.hand(x, depth_mm=1400)] if x else [] for x in (60, 60, 0, 0, 0, 0, 135)]
+    assert ids(play(small))[-1] == [0]
+
+
+def test_the_detector_rests_again_soon_after_a_hand_has_gone(oracle, play):
+    stays = oracle.hand(60)
+    play([[stays, oracle.hand(190)]] + [[stays]] * 25)
+    assert oracle.searched == [*range(11), 16, 22]
