@@ -64,7 +64,7 @@ def scored(sample, hands, size, camera=None, bone_mm=MEAN_BONE_MM):
 
 def pictures(estimator):
     print(
-        '| Set | 3D error without the fit | With it | Reprojection | Median error of `position` |'
+        '| Set | 3D error, no fit | With the fit | Reprojection | `position`, median error |'
     )
     print('|---|---|---|---|---|')
     for name in ('real_world', 'rhd'):

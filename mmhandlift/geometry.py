@@ -34,6 +34,12 @@ def project(points_cam: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     return rays[..., :2] / rays[..., 2:]
 
 
+def to_rays(points_px: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """The ``(..., 3)`` points at a depth of 1 that one camera projects to these pixels."""
+    inverse = invert(intrinsics)
+    return points_px @ inverse[:, :2].T + inverse[:, 2]
+
+
 def rotation_to_axis(ray: np.ndarray) -> np.ndarray:
     """The least rotation that takes a ray ahead of the camera onto its optical axis."""
     x, y, z = (ray / np.linalg.norm(ray)).tolist()

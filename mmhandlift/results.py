@@ -1,6 +1,6 @@
 """From what the networks saw to the plain dicts that users get."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from mmhandlift.kinematics.angles import named_angles
 from mmhandlift.kinematics.armature import joint_rotations
 from mmhandlift.kinematics.fitter import Fitter
 from mmhandlift.kinematics.forward import Pose
-from mmhandlift.kinematics.smoothing import OneEuro
 from mmhandlift.skeleton import PALM, SIDES, WRIST_LAYOUTS, to_layout
 
 Result = dict[str, Any]
@@ -66,17 +65,11 @@ class Reporter:
     ) -> None:
         self._fitter = Fitter(float(bone_length), intrinsics, smooth)
         self._has_camera, self._mirrored = intrinsics is not None, bool(mirrored)
-        self._angles, self._smooth = angles, smooth
-        self._image_size: tuple[int, int] | None = None
+        self._angles = angles
 
     def report(self, hand: Hand, image_size: tuple[int, int], time_s: float | None) -> Report:
         """Take the next sighting, in a picture of this width and height. A still has no time."""
-        pose, place_mm = self._fitter(hand, image_size, time_s)
-        if image_size != self._image_size:
-            self._image_size, self._smooth_2d = image_size, OneEuro()
-        if self._smooth and time_s is not None:
-            keypoints_px = self._smooth_2d(hand.keypoints_px, time_s, hand.size_px)
-            hand = replace(hand, keypoints_px=keypoints_px)
+        hand, pose, place_mm = self._fitter(hand, image_size, time_s)
         box = hand.given_box
         if box is None:
             box = np.minimum(np.maximum(hand.box, 0), [*image_size] * 2).round(_DECIMALS)

@@ -1,4 +1,4 @@
-"""What one sighting says of a hand's joints and of its distance.
+"""What one sighting says of a hand's joints.
 
 A joint X on the ray (u, v, 1) gives ``X.x + t.x = u (X.z + t.z)`` and the same for y, where t is
 the hand's place. The network's 3D joint N gives ``X + c + s N = 0``, for some shift c and scale s.
@@ -10,9 +10,9 @@ import math
 import cv2
 import numpy as np
 
-from mmhandlift.geometry import camera_matrix, invert, rotation_to_axis
+from mmhandlift.geometry import camera_matrix, invert, rotation_to_axis, to_rays
 from mmhandlift.inference.hand import Hand
-from mmhandlift.kinematics.forward import CENTRING, MIRROR, PALM_JOINTS
+from mmhandlift.kinematics.forward import CENTRING, MIRROR
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, PALM
 
 # The errors, in reference bones, of a joint with a good score: x and y in the picture, then in 3D.
@@ -22,14 +22,9 @@ _POWERS = np.array([0.6, 0.6, 0.35, 0.35, 0.35])
 _GOOD_SCORE, _MIN_SCORE, _MAX_SCORE = 0.9, 0.02, 0.99
 # A fingertip this near the thumb's, in reference bones along x, y and z, is drawn towards it, so
 # that the fit does not open a pinch. The second row is the gap that costs as much as one error.
-_PINCH_REACH, _PINCH_GAP = np.array([(0.5, 0.5, 1.0), (0.3, 0.3, 0.15)])
+_PINCH_REACH, _PINCH_GAP = np.array([(0.5, 0.5, 1.6), (0.4, 0.4, 0.08)])
 # A camera that is not known is taken to be at least this many hand sizes away.
 _MIN_FOCAL_SIZES = 3.0
-# Depth needs a hand of this size, with this many joints of this score. The misfit in the picture
-# must be under this share of the joints' own spread.
-_MIN_SIZE_PX, _MIN_SEEN, _SEEN_SCORE, _MAX_MISFIT = 8.0, 7, 0.15, 0.4
-# The place rests mostly on the joints of the palm, so that it stays put as the fingers move.
-_PLACE_WEIGHTS = np.where(np.isin(np.arange(NUM_JOINTS), PALM_JOINTS), 1, 0.35)
 
 _THUMB_TIP, *_TIPS = FINGERTIPS
 _GAPS = np.eye(NUM_JOINTS)[_TIPS] - np.eye(NUM_JOINTS)[_THUMB_TIP]
@@ -57,9 +52,7 @@ class Evidence:
         if intrinsics is None:
             focal = max(*image_size, _MIN_FOCAL_SIZES * hand.size_px)
             intrinsics = camera_matrix(focal, focal, *hand.keypoints_px[PALM].tolist())
-        self._hand, self._camera = hand, intrinsics
-        to_rays = invert(intrinsics)
-        rays = hand.keypoints_px @ to_rays[:, :2].T + to_rays[:, 2]
+        rays = to_rays(hand.keypoints_px, intrinsics)
         self.view = rotation_to_axis(rays[PALM])
         if not hand.is_right:
             self.view *= MIRROR[:, None]
@@ -86,30 +79,3 @@ class Evidence:
         depth = cv2.norm(CENTRING @ self.joints[:, :2]) / (cv2.norm(CENTRING @ self._rays) + 1e-9)
         gaps[:, :2] = _GAPS @ self._rays * depth
         return np.exp(-((gaps**2 @ _PINCH_REACH**-2) ** 2)) @ _PINCHES
-
-    def place(self, joints: np.ndarray) -> np.ndarray | None:
-        """Where fitted joints have their palm centre, or None if the sighting cannot say.
-
-        Returns:
-            Its x and y in the picture, and the length there of one pixel in the joints' unit.
-        """
-        hand = self._hand
-        if hand.size_px < _MIN_SIZE_PX or np.count_nonzero(hand.scores > _SEEN_SCORE) < _MIN_SEEN:
-            return None
-        weights = (self._weights[:, 0] * _PLACE_WEIGHTS) ** 2
-        weights /= weights.sum()
-        columns = np.hstack([self._rays, joints[:, :2] - self._rays * joints[:, 2:]])
-        mean = weights @ columns
-        centred = columns - mean
-        moments = ((centred.T * weights) @ centred).tolist()
-        in_picture, in_space = moments[0][0] + moments[1][1], moments[2][2] + moments[3][3]
-        shared = moments[0][2] + moments[1][3]
-        if shared <= math.sqrt((1 - _MAX_MISFIT**2) * in_picture * in_space):
-            return None
-        # The ratio of the two spreads, which noise does not bias as it would a regression's slope.
-        depth = math.sqrt(in_space / in_picture)
-        palm = np.array([*(depth * mean[:2] - mean[2:]), depth]) @ self.view
-        if palm[2] + (joints @ self.view[:, 2]).min() <= 0:
-            return None
-        x, y, z = (self._camera @ palm).tolist()
-        return np.array([x / z, y / z, z / self._camera[0, 0]])

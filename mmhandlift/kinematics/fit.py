@@ -4,6 +4,7 @@ The unknowns are the palm's rotation, the hinges' angles and the weights of the 
 is done on a right hand, seen by a camera that faces it, as `Evidence` presents it.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
@@ -39,7 +40,7 @@ _MAX_SHAPE = 3.0
 _FINGERS = [name for name in FINGERS if name != 'thumb']
 # What hands usually do, which decides what the picture leaves open. Each row is a sum of angles,
 # its usual value in degrees, and its spread.
-_HABITS: list[tuple[dict[str, float], float, float]] = [
+_HABITS: list[tuple[Mapping[str, float], float, float]] = [
     ({'ring_cup': 1, 'little_cup': -0.56}, 0, 2),
     ({'little_cup': 1, 'little_mcp': -0.1, 'thumb_oppose': -0.1}, -3, 4),
     ({'thumb_spread': 1}, 0, 8),

@@ -26,7 +26,7 @@ class OneEuro:
         self._velocity = np.zeros(1)
         self._time_s, self._count = 0.0, 0
 
-    def __call__(self, points: np.ndarray, time_s: float, size: float | np.ndarray) -> np.ndarray:
+    def __call__(self, points: np.ndarray, time_s: float, size: float) -> np.ndarray:
         """Take the next points. `size` is the hand's, in their unit, to make speed relative."""
         self._count += 1
         if self._points is None:

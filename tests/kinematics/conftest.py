@@ -2,38 +2,51 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from mmhandlift.skeleton import FINGERS
+from mmhandlift.geometry import camera_matrix, project
+from mmhandlift.inference.hand import Hand
+from mmhandlift.kinematics.forward import HINGE, MEAN_BONES, REST, Pose
+from mmhandlift.results import Reporter
 
 
-def _hand(angles_deg, is_right):
-    """Forward kinematics by the documented convention, written apart from the code under test.
+class Stage:
+    """Seeded true hands before one camera, and what a network would say of them."""
 
-    The right hand has its thumb towards x, its fingers towards y and its palm towards z.
-    """
-    bases = [(-35, 25, 0), (-18, 36, 0), (0, 42, 0), (20, 38, 0), (25, -22, 5)]
-    joints = [np.zeros(3)]
-    for finger, base, angles in zip(FINGERS, bases, np.reshape(angles_deg, (5, 4)), strict=True):
-        flexion, abduction, second, third = angles
-        if finger == 'thumb':
-            turn = Rotation.from_euler('ZX', [-abduction, flexion], degrees=True)
-        else:
-            turn = Rotation.from_euler('XZ', [flexion, -abduction], degrees=True)
-        joints.append(np.array(base, float))
-        for length, bend in ((40, 0), (25, second), (20, third)):
-            turn = turn * Rotation.from_euler('X', bend, degrees=True)
-            joints.append(joints[-1] + turn.apply([0, length, 0]))
-    return np.array(joints) * (1 if is_right else -1, 1, 1)
+    camera, size = camera_matrix(600, 600, 319.5, 239.5), (640, 480)
+
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def pose(self, is_right=True, curl=None, orientation=None, **degrees):
+        """Each finger closed by a share of `curl`, and any hinge set by its name."""
+        angles = REST.copy()
+        curls = self.rng.random(4) if curl is None else [curl] * 4
+        for finger, share in zip(('index', 'middle', 'ring', 'little'), curls, strict=True):
+            rows = [HINGE[f'{finger}_{hinge}'] for hinge in ('mcp', 'spread', 'pip', 'dip')]
+            angles[rows] = np.radians([70 * share, -3, 90 * share, 55 * share])
+        angles[[HINGE[name] for name in degrees]] = np.radians(list(degrees.values()))
+        if orientation is None:
+            orientation = Rotation.random(rng=self.rng).as_matrix()
+        return Pose(is_right, angles, orientation, 40 * MEAN_BONES)
+
+    def sighting(self, pose, position=(60, -40, 500), noise_mm=0.0, score=0.95, track_id=None):
+        joints, seen = pose.joints_mm + self.rng.normal(0, noise_mm, (2, 21, 3))
+        joints = (joints - joints[0]) / 40
+        keypoints = project(seen + position, self.camera)
+        p_right = 0.9 if pose.is_right else 0.1
+        return Hand(keypoints, np.full(21, score), joints, joints, p_right, 1, 1, None, track_id)
+
+    def reporter(self, **options):
+        usual = dict(bone_length=40, intrinsics=self.camera, mirrored=False, angles=True)
+        return Reporter(**usual | {'smooth': True} | options)
+
+    def still(self, hand, **options):
+        return self.reporter(**options).report(hand, self.size, None).as_dict()
+
+    def film(self, hands, **options):
+        reporter = self.reporter(**options)
+        return [reporter.report(hand, self.size, index / 30) for index, hand in enumerate(hands)]
 
 
 @pytest.fixture
-def random_hand():
-    """Gives seeded joints in millimetres, turned any way, with the 20 angles that made them."""
-    rng = np.random.default_rng(0)
-
-    def draw(is_right):
-        angles = rng.uniform([-20, -25, -15, -15], [100, 25, 110, 80], (5, 4))
-        angles[-1] = rng.uniform([-10, -10, 0, 0], [70, 100, 70, 80])
-        turn = Rotation.from_quat(rng.standard_normal(4))
-        return turn.apply(_hand(angles, is_right)), angles.ravel()
-
-    return draw
+def stage():
+    return Stage()
