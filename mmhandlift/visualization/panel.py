@@ -77,7 +77,7 @@ def _draw_hand(panel: np.ndarray, hand: Mapping[str, Any], cell: _Cell) -> None:
     # Summed bones do not change as fingers curl, so the view does not zoom in a video.
     bones = np.linalg.norm(np.diff(joints[np.array(BONES)], axis=1), axis=-1)
     reach = bones.reshape(len(FINGERS), -1).sum(axis=1).max()
-    joints = (joints - 0.6 * joints.mean(axis=0)) / max(0.85 * reach, 1e-6)
+    joints = (joints - 0.8 * joints.mean(axis=0)) / max(0.7 * reach, 1e-6)
     shadow = joints * (1, 0, 1) + (0, _FLOOR_Y, 0)
     width = cell.side_px / 80
     pen.lines(panel, cell.project(shadow)[np.array(BONES)], _SHADOW, width)
