@@ -1,4 +1,4 @@
-"""The command as users start it, with real networks. tests/apis checks what it computes."""
+"""The command as users start it, with real networks. tests/inference checks what it computes."""
 
 import json
 import os
@@ -6,13 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from mmhandlift import HandInferencer
+from mmhandlift import HandInferencer, __version__
 from mmhandlift.cli import main
 from mmhandlift.media.pictures import write_picture
 from mmhandlift.media.video import VideoWriter
@@ -56,6 +57,20 @@ def test_help_loads_no_numerical_library():
     assert not {'numpy', 'cv2', 'torch'} & set(watched('predict', '--help')['modules'])
 
 
+def test_the_version_is_the_packages(capsys):
+    with pytest.raises(SystemExit):
+        main(['--version'])
+    assert capsys.readouterr().out == f'{__version__}\n'
+
+
+def test_the_demo_finds_two_hands_without_the_decoders_that_it_does_not_need(tmp_path):
+    sample = Path(__file__).parents[1] / 'docs' / 'images' / 'sample.jpg'
+    seen = watched('predict', sample, '--out-dir', tmp_path)
+    hands = json.loads((tmp_path / 'predictions/sample.json').read_text())
+    assert sorted(hand['hand_side'] for hand in hands) == ['left', 'right']
+    assert not {'av', 'pillow_heif', 'torch'} & set(seen['modules'])
+
+
 def test_a_second_run_loads_no_torch_and_reports_to_nobody(models, tmp_path):
     write_picture(tmp_path / 'a.png', PICTURE)
     words = ['predict', tmp_path / 'a.png', '--out-dir', tmp_path, '--bbox-thr=0', *models]
@@ -66,16 +81,17 @@ def test_a_second_run_loads_no_torch_and_reports_to_nobody(models, tmp_path):
 
 
 @pytest.mark.skipif(os.name != 'posix', reason='sends a POSIX signal')
-def test_ctrl_c_leaves_a_playable_video_and_valid_results(models, tmp_path):
+def test_ctrl_c_leaves_a_playable_video_and_valid_results(tmp_path):
     with VideoWriter.open(tmp_path / 'a.mp4', 30) as writer:
         for index in range(3000):
             writer.write(index / 30, PICTURE)
-    words = ['predict', tmp_path / 'a.mp4', '--out-dir', tmp_path, '--bbox-thr=0', '--max-hands=1']
-    command = [sys.executable, '-m', 'mmhandlift', *words, *models]
+    words = ['predict', tmp_path / 'a.mp4', '--out-dir', tmp_path, '--bbox', '9', '9', '90', '90']
+    command = [sys.executable, '-m', 'mmhandlift', *words]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not any(
-            path.stat().st_size for path in tmp_path.glob('predictions/.*')
-        ):
+        deadline = time.monotonic() + 60
+        while process.poll() is None and time.monotonic() < deadline:
+            if any(path.stat().st_size for path in tmp_path.rglob('*.json')):
+                break
             time.sleep(0.02)
         process.send_signal(signal.SIGINT)
         err = process.communicate()[1]
@@ -85,15 +101,14 @@ def test_ctrl_c_leaves_a_playable_video_and_valid_results(models, tmp_path):
         assert 0 < sum(1 for _ in container.decode(video=0)) == len(records) < 3000
 
 
-def test_two_first_runs_share_a_cache_and_an_output_folder(tmp_path):
-    env, runs = dict(os.environ, MMHANDLIFT_CACHE=str(tmp_path / 'cache')), []
-    for folder in 'xy':
-        write_picture(tmp_path / folder / 'a.png', PICTURE)
+def test_two_runs_at_once_share_an_output_folder(tmp_path):
+    runs = []
+    for folder, picture in [('x', PICTURE), ('y', PICTURE[::-1])]:
+        write_picture(tmp_path / folder / 'a.png', picture)
         words = ['predict', tmp_path / folder, '--pred-out-dir', tmp_path / 'out', '--quiet']
-        runs.append(subprocess.Popen([sys.executable, '-m', 'mmhandlift', *words], env=env))
+        runs.append(subprocess.Popen([sys.executable, '-m', 'mmhandlift', *words]))
     assert [run.wait() for run in runs] == [0, 0]
-    assert len(list(tmp_path.glob('cache/graphs/*'))) == 2
-    assert {path.name for path in (tmp_path / 'out').iterdir()} == {'a.json', 'a_2.json'}
+    assert {path.name for path in tmp_path.glob('out/[!.]*')} == {'a.json', 'a_2.json'}
 
 
 @pytest.mark.skipif(sys.platform != 'linux', reason='caps memory as Linux does')

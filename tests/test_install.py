@@ -43,6 +43,14 @@ def test_a_command_names_install_train_in_one_line(words, tmp_path):
     assert line.endswith('run `mmhandlift install-train`')
 
 
+@pytest.mark.parametrize('tool', sorted(path.name for path in ROOT.glob('tools/*.py')))
+def test_a_tool_names_install_train_in_one_line(tool):
+    words = {'import_mediapipe.py': ['a.whl'], 'label.py': ['folder']}.get(tool, [])
+    run = f'sys.argv[1:] = {words}; runpy.run_path("tools/{tool}", run_name="__main__")'
+    [line] = stderr_without(HEAVY, run)
+    assert line.endswith('run `mmhandlift install-train`')
+
+
 @pytest.mark.parametrize(
     'code',
     ['import mmhandlift.plugin', 'import mmhandlift.config as c; c.read_config("configs/cpm.py")'],

@@ -47,5 +47,7 @@ def test_a_rendered_set():
     for index, label in enumerate(labels):
         sample = dataset.get_data_info(index)
         assert read_picture(sample['img_path']).shape == (256, 256, 3)
-        stored_px = np.reshape(label['keypoints'], (21, 3))[:, :2]
-        np.testing.assert_allclose(sample['keypoints'][0], stored_px, atol=0.01)
+        # The file has the wrist and then thumb to little finger; STB's order has the palm centre.
+        fingers_px = np.reshape(label['keypoints'], (21, 3))[1:, :2].reshape(5, 4, 2)
+        expected_px = fingers_px[::-1].reshape(20, 2)
+        np.testing.assert_allclose(sample['keypoints'][0, 1:], expected_px, atol=0.01)

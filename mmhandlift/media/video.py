@@ -65,11 +65,12 @@ class VideoWriter:
         rate = Fraction(fps).limit_denominator(1001)
         options = {'preset': 'ultrafast', 'crf': '21'}
         self._stream = container.add_stream('libx264', rate, options, time_base=_CLOCK)
-        self._stream.pix_fmt = 'yuv420p'
-        self._stream.codec_context.time_base = _CLOCK
-        self._stream.codec_context.thread_type = 'FRAME'
+        self._codec = self._stream.codec_context
+        self._codec.pix_fmt = 'yuv420p'
+        self._codec.time_base = _CLOCK
+        self._codec.thread_type = 'FRAME'
         # OpenCV converts with BT.601, and players assume BT.709 for large frames unless told.
-        self._stream.codec_context.colorspace = 6
+        self._codec.colorspace = 6
         self._period = round(1 / (rate * _CLOCK))
         self._pts = -1
 
@@ -97,7 +98,7 @@ class VideoWriter:
                 image_bgr, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE
             )
         if self._pts < 0:
-            self._stream.height, self._stream.width = image_bgr.shape[:2]
+            self._codec.height, self._codec.width = image_bgr.shape[:2]
         planes = np.asarray(cv2.cvtColor(image_bgr, cv2.COLOR_BGR2YUV_I420), np.uint8)
         frame = av.VideoFrame.from_numpy_buffer(planes, format='yuv420p')
         frame.pts = self._pts = max(round(time_s / _CLOCK), self._pts + 1)

@@ -57,7 +57,7 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
             or (name.endswith('_pipe') and name != 'jpeg_pipe')
         ):
             raise InputError(f'{path}: holds no video that can be read')
-        check_size(stream.width, stream.height, path)
+        check_size(stream.codec_context.width, stream.codec_context.height, path)
         stream.codec_context.options = {**limit}
         # PyAV makes up the stamps that AVI lacks, and they mislead FFmpeg's own estimate.
         container.flags &= ~av.container.Flags.gen_pts.value

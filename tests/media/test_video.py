@@ -239,7 +239,7 @@ def test_what_is_written_suits_a_browser(tmp_path):
         for time_s in times:
             writer.write(time_s, BGR[:47, :63] if time_s < 0.32 else BGR[:20])
     with av.open(str(tmp_path / 'a.mp4')) as container:
-        stream = container.streams.video[0]
+        stream = container.streams.video[0].codec_context
         assert (stream.name, stream.pix_fmt, stream.width, stream.height) == (
             'h264',
             'yuv420p',
