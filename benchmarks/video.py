@@ -1,10 +1,10 @@
-"""Check tracking, smoothing, position and memory with the bundled model.
+"""Check tracking, smoothing and memory with the bundled model.
 
-It renders its own clips, and reads rhd/ and validation/hand.mp4 under $MMHANDLIFT_DATA.
+It renders its own clips, and reads those of validation/ under $MMHANDLIFT_DATA.
 """
 
 import argparse
-import json
+import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,10 +16,17 @@ import video_clips
 from speed_inputs import VALIDATION, clip_frames, framed, run_command, write_clip
 
 from mmhandlift import HandInferencer
-from mmhandlift.media.video import open_video
 from mmhandlift.synth import Scene
 
 Result = dict[str, Any]
+
+# Prints how many hands MediaPipe, with its defaults, tracks in each frame of a clip.
+_MEDIAPIPE = """
+import sys, cv2, mediapipe
+model, video = mediapipe.solutions.hands.Hands(), cv2.VideoCapture(sys.argv[1])
+while (frame := video.read()[1]) is not None:
+    print(len(model.process(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)).multi_hand_landmarks or []))
+"""
 
 
 def play(inferencer: HandInferencer, scenes: Sequence[Scene], **options: Any) -> list[list[Result]]:
@@ -34,15 +41,19 @@ def nearest(hands: list[Result], keypoints_px: np.ndarray, within: float = 0.5) 
     return None
 
 
-def real_clip(inferencer: HandInferencer, folder: Path) -> None:
-    list(inferencer(VALIDATION / 'hand.mp4', out_dir=folder))
-    records = json.loads((folder / 'predictions' / 'hand.json').read_text())
-    hands = [hand for record in records for hand in record['instances']]
-    with open_video(folder / 'visualizations' / 'hand.mp4') as clip:
-        drawn = sum(1 for _ in clip.frames)
-    identities, sides = ({hand[key] for hand in hands} for key in ('track_id', 'hand_side'))
-    print(f'| hand.mp4: records, drawn frames, hands | {len(records)}, {drawn}, {len(hands)} |')
-    print(f'| hand.mp4: identities, sides | {len(identities)}, {len(sides)} |')
+def real_clips(inferencer: HandInferencer, mediapipe: str | None) -> None:
+    for name in ('clips/two_hands.mp4', 'clips/blur.mp4', 'hand.mp4'):
+        frames = [result['predictions'][0] for result in inferencer(VALIDATION / name)]
+        pairs = sum(sorted(h['hand_side'] for h in hands) == ['left', 'right'] for hands in frames)
+        identities = len({hand['track_id'] for hands in frames for hand in hands})
+        cells = f'{sum(map(bool, frames))}, {pairs} of {len(frames)}; {identities}'
+        print(f'| {name}: frames with a hand, with a left and a right; identities | {cells} |')
+        if mediapipe:
+            command = [mediapipe, '-c', _MEDIAPIPE, VALIDATION / name]
+            done = subprocess.run(command, capture_output=True, check=True)
+            counts = list(map(int, done.stdout.split()))
+            cells = f'{np.count_nonzero(counts)}, {counts.count(2)}'
+            print(f'| MediaPipe there: frames with a hand, with two | {cells} |')
 
 
 def crossing(inferencer: HandInferencer, seeds: range) -> None:
@@ -123,18 +134,19 @@ def memory(folder: Path, frames: int) -> None:
         places = ('--out-dir', folder, '--bvh-out-dir', folder, '--csv', folder / 'a.csv')
         peaks_mb.append(run_command('predict', clip, *places, '--quiet')[1])
     cells = '{:.0f} MB, {:.0f} MB'.format(*peaks_mb)
-    print(f'| Peak memory for {frames} and {10 * frames} frames, writing every format | {cells} |')
+    print(f'| Peak memory for {frames} and {10 * frames} frames, with four outputs | {cells} |')
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--clips', type=int, default=10, help='how many of each kind to render')
     parser.add_argument('--frames', type=int, default=150, help='in the shorter clip for memory')
+    parser.add_argument('--mediapipe', metavar='PYTHON', help='an interpreter with MediaPipe')
     args = parser.parse_args()
     inferencer = HandInferencer()
     print('| Check | Result |\n|---|---|')
     with tempfile.TemporaryDirectory() as folder:
-        real_clip(inferencer, Path(folder))
+        real_clips(inferencer, args.mediapipe)
         for check in (crossing, leaving, smoothing):
             check(inferencer, range(args.clips))
         memory(Path(folder), args.frames)

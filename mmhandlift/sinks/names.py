@@ -22,7 +22,7 @@ class Names:
     def __init__(self, sources: Sequence[Source], folders: Iterable[Path]) -> None:
         self._first: dict[Source, str] = {}
         self._taken: set[str] = set()
-        by_stem = defaultdict(dict[Source, Path])
+        by_stem: dict[str, dict[Source, Path]] = defaultdict(dict)
         for source in sources:
             if source.path:
                 by_stem[source.path.stem.casefold()][source] = Path(os.path.abspath(source.path))

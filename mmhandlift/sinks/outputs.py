@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from mmhandlift.errors import InputError
 from mmhandlift.media.sources import Source
@@ -25,8 +26,8 @@ from mmhandlift.sinks.table import csv_sink
 _SOURCE_SINKS = {
     'pred_out_dir': (json_sink, 'predictions', '.json', '.json'),
     'vis_out_dir': (drawing_sink, 'visualizations', '.jpg', '.mp4'),
-    'bvh_out_dir': (bvh_sink, None, '.bvh', '.bvh'),
-    'glb_out_dir': (glb_sink, None, '.glb', '.glb'),
+    'bvh_out_dir': (bvh_sink, '', '.bvh', '.bvh'),
+    'glb_out_dir': (glb_sink, '', '.glb', '.glb'),
 }
 _CALL_SINKS = {'csv': (csv_sink, '.csv'), 'coco': (coco_sink, '.json')}
 
@@ -39,15 +40,15 @@ class Outputs:
     """
 
     def __init__(self, sources: Sequence[Source], options: Options) -> None:
-        self._options, given = options, dict[str, object](options)
+        self._options, given = options, cast(dict[str, Any], options)
         self._folders: dict[str, Folder] = {}
         by_path: dict[Path, Folder] = {}
         for keyword, (_, name, *_) in _SOURCE_SINKS.items():
             place = given[keyword]
             if nested := place is None and bool(name and options['out_dir']):
-                place = Path(options['out_dir'] or '', name or '')
+                place = Path(given['out_dir'], name)
             if place:
-                folder = Folder(Path(os.fsdecode(place)).expanduser(), nested)
+                folder = Folder(Path(place).expanduser(), nested)
                 self._folders[keyword] = by_path.setdefault(folder.path, folder)
         if 'vis_out_dir' in self._folders:
             _refuse_inputs_in(self._folders['vis_out_dir'].path, sources)
@@ -55,9 +56,9 @@ class Outputs:
         self._named: list[tuple[NamedFile, _Writer[Row]]] = []
         for keyword, (sink, extension) in _CALL_SINKS.items():
             if place := given[keyword]:
-                if Path(os.fsdecode(place)).suffix.lower() != extension:
+                if Path(place).suffix.lower() != extension:
                     raise InputError(f'{place}: the name for {keyword} must end in {extension}')
-                file = NamedFile(os.fsdecode(place), options['overwrite'], _listing(sources))
+                file = NamedFile(place, options['overwrite'], _listing(sources))
                 opener = partial(lambda sink, file: [sink(file.path(), options)], sink, file)
                 self._named.append((file, _Writer(opener, file.place)))
 
@@ -68,7 +69,7 @@ class Outputs:
         A clip that is cut short, by an error or by Ctrl-C, keeps the frames that were done.
         """
         folders = {_SOURCE_SINKS[keyword]: folder for keyword, folder in self._folders.items()}
-        kinds = [(folder, sink[3 if fps else 2]) for sink, folder in folders.items()]
+        kinds = [(each, moving if fps else still) for (*_, still, moving), each in folders.items()]
         draft = Draft(kinds, _content(source) if folders else None)
         writer = _Writer[Frame](
             lambda: [sink(partial(draft.path, each), fps) for (sink, *_), each in folders.items()],

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from mmhandlift.cli import main
 from mmhandlift.errors import InputError
 from mmhandlift.sinks.replacing import NamedFile, replacing
 
@@ -72,3 +73,26 @@ def test_what_a_killed_process_left_is_removed_by_the_next(tmp_path):
     assert len(list(tmp_path.rglob('*.csv'))) == 1
     write(tmp_path / 'a.csv', 'whole')
     assert list(tmp_path.rglob('*.csv')) == [tmp_path / 'a.csv']
+
+
+def test_published_weights_follow_the_rule(tmp_path):
+    import torch
+
+    from mmhandlift.engine.scripts import publish
+
+    torch.save({'state_dict': {'weight': torch.ones(2)}}, tmp_path / 'a.pth')
+    (out := tmp_path / 'own.safetensors').write_text('their own')
+    words = [str(tmp_path / 'a.pth'), str(out)]
+    with pytest.raises(SystemExit, match='--overwrite'):
+        publish(words)
+    assert out.read_text() == 'their own'
+    publish([*words, '--overwrite'])
+    publish(words)
+    assert b'weight' in out.read_bytes()
+
+
+def test_an_export_is_refused_a_users_graph(tmp_path, capsys):
+    (out := tmp_path / 'own.onnx').write_text('their own')
+    assert main(['export', '--out', str(out)]) == 1
+    assert '--overwrite' in capsys.readouterr().err
+    assert out.read_text() == 'their own'
