@@ -13,7 +13,7 @@ train_cfg = dict(
             mix=dict(yours=1, rendered=1),
             epochs=5,
             epoch_size=960,
-            lr_scale=0.1,
+            lr_scale=0.2,
             cosine=True,
             warmup_iters=20,
             norm_eval=True,
@@ -23,7 +23,8 @@ train_cfg = dict(
 custom_hooks = [*_base_.custom_hooks, dict(type='DriftHook')]
 default_hooks = dict(logger=dict(interval=20))
 
-_yours = dict(type='LabelledHandDataset', data_root='$MMHANDLIFT_DATA')
+# A crop round a few joints shows a finger, which the model must not learn to take for a hand.
+_yours = dict(type='LabelledHandDataset', data_root='$MMHANDLIFT_DATA', min_joints=11)
 _rendered = dict(type='RenderedHandDataset', size=_base_.input_size)
 train_dataloader = dict(
     batch_size=24,
@@ -36,11 +37,16 @@ train_dataloader = dict(
                 count=10_000_000,
                 seed=3,
                 framing=_base_.framing,
-                empty=0.15,
+                empty=0.25,
                 repeats=2,
                 renderer=dict(faults=False),  # HarshCamera adds them
             ),
-        )
+        ),
+        # Hand-free parts of your pictures stand in for the false hands that it was trained on.
+        pipeline=[
+            dict(step, miss=0.15) if step['type'] == 'CropHand' else step
+            for step in _base_.train_dataloader.dataset.pipeline
+        ],
     ),
 )
 

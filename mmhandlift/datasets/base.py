@@ -212,12 +212,13 @@ class FileDataset(HandDataset):
 
     Args:
         facing: ``'palm'`` or ``'back'`` keeps only the hands that are known to show it.
+        min_joints: A hand with fewer labelled joints in view gets no sample of its own.
     """
 
-    def __init__(self, facing: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, facing: str | None = None, min_joints: int = 1, **kwargs: Any) -> None:
         if facing not in (None, 'palm', 'back'):
             raise InputError(f"facing is 'palm' or 'back', not {facing!r}.")
-        self.facing = facing
+        self.facing, self.min_joints = facing, min_joints
         super().__init__(**kwargs)
 
     def load_labels(self) -> Labels:
@@ -238,6 +239,7 @@ class FileDataset(HandDataset):
             known &= labels.side != UNKNOWN
             palms = shows_palm(labels.keypoints_px, labels.side == SIDES.index('right'))
             self._rows = np.flatnonzero(known & (palms == (self.facing == 'palm')))
+        self._rows = self._rows[labels.visible[self._rows].sum(axis=1) >= self.min_joints]
         return len(labels.pictures) if self.per_picture else len(self._rows)
 
     @property

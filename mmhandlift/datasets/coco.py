@@ -114,8 +114,8 @@ def parse_coco(coco: Json, image_root: Path, layout: str | None = None) -> Label
                 raise ValueError('names an image that is not listed')
             is_crowd = str(annotation.get('iscrowd')).lower() in ('1', '1.0', 'true')
             read = [] if is_crowd else [_read_hand(annotation, category, hand) for hand in hands]
-            read = [(picture, *hand) for hand in read if hand[0][:, 2].any()]
-            rows += read
+            read = [hand for hand in read if hand[0][:, 2].any()]
+            rows += [(picture, *hand) for hand in read]
             if not read and any(box := annotation.get('bbox') or ()):
                 corner, size = np.array(box, float).reshape(2, 2) * scales[picture]
                 only_boxes.append((picture, (*corner, *(corner + size))))
@@ -204,7 +204,7 @@ def _read_hand(
     """Keypoints with flags of 0 or 1, 3D joints with NaN for no label, and the side."""
     count = NUM_JOINTS if columns is IN_ORDER else len(category['keypoints'])
     both = np.hstack([_rows(annotation, key, count) for key in ('keypoints', 'joint_cam')])
-    both = np.where(columns.index[:, None] == ABSENT, np.nan, both[columns.index])
+    both = np.where(columns.order[:, None] == ABSENT, np.nan, both[columns.order])
     labelled = (both[:, 2] > 0) & np.isfinite(both[:, :3]).all(axis=1)
     if columns.from_palm:
         knuckle = WRIST_LAYOUTS['coco'][MIDDLE_MCP]

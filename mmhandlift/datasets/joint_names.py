@@ -25,12 +25,12 @@ class Columns(NamedTuple):
     """Where a file keeps one hand's joints.
 
     Attributes:
-        index: (21,) columns in COCO's order, with `ABSENT` for a joint that it lacks.
+        order: (21,) columns in COCO's order, with `ABSENT` for a joint that it lacks.
         side: The side that the names give, or `UNKNOWN`.
         from_palm: Whether the first joint is the palm centre, and not the wrist.
     """
 
-    index: np.ndarray
+    order: np.ndarray
     side: int = UNKNOWN
     from_palm: bool = False
 
@@ -69,12 +69,12 @@ def match_joints(names: Sequence[object]) -> list[Columns]:
         if len(numbers) == NUM_JOINTS:
             counts_through = np.ptp(numbers) + 1 == len(set(numbers)) == NUM_JOINTS
             return [Columns(np.argsort(numbers)) if counts_through else IN_ORDER]
-    by_side = defaultdict(dict)
+    by_side: dict[int, dict[int, list[str]]] = defaultdict(dict)
     for column, name in enumerate(names):
         by_side[named_side(name)][column] = parts[column]
     hands = [hand for side, own in by_side.items() if (hand := _match_hand(own, side))]
-    unused = set(range(len(names))).difference(*(hand.index.tolist() for hand in hands))
-    if unused and any(ABSENT in hand.index for hand in hands):
+    unused = set(range(len(names))).difference(*(hand.order.tolist() for hand in hands))
+    if unused and any(ABSENT in hand.order for hand in hands):
         raise ValueError(
             f'the joint name {names[min(unused)]!r} is not understood; use names such as '
             "'wrist', 'thumb_cmc' and 'index_tip', or 'index1' to 'index4' from base to tip"
@@ -84,7 +84,7 @@ def match_joints(names: Sequence[object]) -> list[Columns]:
 
 def _match_hand(parts: dict[int, list[str]], side: int) -> Columns | None:
     fingers: dict[int, dict[int, list[str]]] = defaultdict(dict)
-    roots = {}
+    roots: dict[str, int] = {}
     for column, name in parts.items():
         if found := [_FINGERS[word] for word in name if word in _FINGERS]:
             fingers[found[0]][column] = name
@@ -105,7 +105,8 @@ def _places(joints: dict[int, list[str]], is_thumb: bool) -> dict[int, int]:
     """The column of each of a finger's joints, by its place from 1 to 4."""
     # Some sets give the thumb a finger's names.
     is_thumb = is_thumb and not any('pip' in name for name in joints.values())
-    table, places = _THUMB_PLACES if is_thumb else _PLACES, {}
+    table = _THUMB_PLACES if is_thumb else _PLACES
+    places: dict[int, int] = {}
     for column, name in joints.items():
         known = [table[word] for word in name if word in table]
         for place in (known or [int(word) for word in name if word.isdigit()])[-1:]:

@@ -40,9 +40,9 @@ class HandMetric(BaseMetric):
         self.columns = None
         if joint_names:
             hands = match_joints(joint_names)
-            if len(hands) != 1 or ABSENT in hands[0].index:
+            if len(hands) != 1 or ABSENT in hands[0].order:
                 raise InputError("The model's joints are not the 21 of one hand.")
-            self.columns = None if hands[0].from_palm else hands[0].index
+            self.columns = None if hands[0].from_palm else hands[0].order
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One result a sample, which is what lets MMEngine drop the padding of a distributed run.

@@ -36,7 +36,7 @@ def _check_order(checkpoint: dict[str, Any], layout: str | None, source: str) ->
         return
     hands = match_joints([names[index] for index in sorted(names)])
     for name, order in _ORDERS.items():
-        if len(hands) == 1 and (hands[0].index == np.take(order, WRIST_LAYOUTS['coco'])).all():
+        if len(hands) == 1 and (hands[0].order == np.take(order, WRIST_LAYOUTS['coco'])).all():
             if name == layout:
                 return
             decoder = f"dict(type='WristFirst', layout={name!r}, codec=CODEC)" if name else 'CODEC'

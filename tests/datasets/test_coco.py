@@ -47,6 +47,15 @@ def test_a_hand_with_only_a_box_is_still_a_hand_to_the_finder(tmp_path):
     assert picture['picture_boxes'].tolist() == [[10, 20, 40, 60]]
 
 
+def test_hands_with_few_joints_can_be_left_out_and_still_have_their_box(tmp_path):
+    def change(annotations):
+        annotations[1].update(image_id=7, keypoints=annotations[1]['keypoints'][:15] + [0] * 48)
+
+    path, _ = write_coco(tmp_path)
+    edit(path, change)
+    assert [len(hand['picture_boxes']) for hand in CocoHandDataset(path, min_joints=11)] == [2, 1]
+
+
 def test_sides_can_be_ignored(tmp_path):
     path, _ = write_coco(tmp_path)
     assert {sample['hand_side'][0] for sample in CocoHandDataset(path, sides=False)} == {-1}

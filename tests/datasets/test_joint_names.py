@@ -27,13 +27,13 @@ def hand(root, fingers, joints):
 )
 def test_common_spellings_are_matched_in_any_order(names):
     [columns] = match_joints(names[::-1])
-    assert columns.index.tolist() == list(range(20, -1, -1))
+    assert columns.order.tolist() == list(range(20, -1, -1))
 
 
 def test_a_whole_body_has_a_hand_for_each_side():
     names = ['nose', 'left_wrist', 'right_wrist']
     for side in ('left', 'right'):
         names += [f'{side}_{name}' for name in hand('hand_root', MMPOSE, '1234')]
-    found = {columns.side: columns.index.tolist() for columns in match_joints(names)}
+    found = {columns.side: columns.order.tolist() for columns in match_joints(names)}
     assert found == {0: list(range(3, 24)), 1: list(range(24, 45))}
     assert match_joints(names[:3]) == []
