@@ -13,6 +13,7 @@ from PIL import Image
 
 from mmhandlift import HandInferencer
 from mmhandlift.engine.pipelines import fit_pipelines
+from mmhandlift.errors import InputError
 from mmhandlift.files import config_path, weights_path
 from mmhandlift.geometry import align_similarity
 from mmhandlift.media.pictures import read_picture
@@ -92,6 +93,18 @@ def test_a_photograph_stored_on_its_side_is_searched_too(model, tmp_path):
     Image.open(SAMPLE).rotate(90, expand=True).save(tmp_path / 'side.jpg', exif=exif, quality=95)
     [sample] = inference_topdown(model, str(tmp_path / 'side.jpg'))
     assert len(sample.pred_instances) == 2
+
+
+def test_a_stock_test_pipeline_takes_boxes_but_cannot_search(model, monkeypatch):
+    steps = [dict(type=name) for name in ('LoadImage', 'GetBBoxCenterScale', 'PackPoseInputs')]
+    steps.insert(2, dict(type='TopdownAffine', input_size=(model.input_size,) * 2))
+    [expected] = inference_topdown(model, SAMPLE, [[175, 10, 365, 250]])
+    monkeypatch.setitem(model.cfg.test_dataloader.dataset, 'pipeline', steps)
+    [sample] = inference_topdown(model, SAMPLE, [[175, 10, 365, 250]])
+    apart = sample.pred_instances.keypoints - expected.pred_instances.keypoints
+    assert np.median(np.linalg.norm(apart, axis=2)) < 8
+    with pytest.raises(InputError, match='must begin with LoadPicture'):
+        inference_topdown(model, SAMPLE)
 
 
 def test_the_side_can_be_told(model, monkeypatch):

@@ -13,10 +13,12 @@ from mmpose.registry import HOOKS
 
 from mmhandlift.codecs import ViewpointInvariantPose
 from mmhandlift.crop import Framing
+from mmhandlift.datasets.base import HandDataset
 from mmhandlift.datasets.find_hand import FindHand
 from mmhandlift.datasets.transforms import CropHand, GenerateHandTarget
 from mmhandlift.errors import InputError
 from mmhandlift.models.hand_model import HandModel, check_size
+from mmhandlift.models.pose_prior import PosePriorHead
 
 
 @HOOKS.register_module()
@@ -45,6 +47,8 @@ def fit_pipelines(dataset: Any, model: Any, training: bool = False) -> None:
     """
     model = model.module if is_model_wrapper(model) else model
     sources = list(getattr(dataset, 'sources', {}).values())
+    if training and isinstance(getattr(model, 'head', None), PosePriorHead):
+        _require_3d(sources or [dataset])
     for source in sources:
         for step in source.pipeline.transforms:
             _fit_step(step, model)
@@ -56,6 +60,12 @@ def fit_pipelines(dataset: Any, model: Any, training: bool = False) -> None:
             _check_order(steps, training)
             for part in [*sources, *steps] if training else []:
                 _fit_framing(part, model.upright)
+
+
+def _require_3d(sources: list[Any]) -> None:
+    """A ``PoseLifter`` has no phases, which make this check for a `HandPoseEstimator`."""
+    if not any(isinstance(source, HandDataset) and source.has_3d() for source in sources):
+        raise InputError('The lifter has nothing to learn from: no hand has 3D joints and a side.')
 
 
 def _fit_step(step: Any, model: Any) -> None:

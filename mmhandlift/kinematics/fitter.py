@@ -43,13 +43,13 @@ class Fitter:
         self._bone_length, self._intrinsics, self._smooth = bone_length, intrinsics, smooth
         self._shape, self._hold, self._sightings = np.zeros(NUM_SHAPES), 0.0, 0
         self._time_s = 0.0
+        self._depth: tuple[float, float] | None = None
         self._context: tuple[bool, tuple[int, int]] | None = None
 
     def _restart(self) -> None:
-        """Forget the motion. The shape stays, as it is the same person's."""
+        """Forget the motion. The shape and the last depth stay, as it is still the same hand."""
         self._angles: np.ndarray | None = None
         self._quaternion = np.zeros(4)
-        self._depth: tuple[float, float] | None = None
         self._filters = {name: OneEuro() for name in ('2d', 'angles', 'turn', 'depth')}
 
     def __call__(

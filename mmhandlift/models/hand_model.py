@@ -13,7 +13,7 @@ from torch import Tensor
 from mmhandlift.crop import Crop
 from mmhandlift.errors import InputError
 from mmhandlift.models.estimate import Estimate
-from mmhandlift.models.pictures import predict_in_pictures
+from mmhandlift.models.pictures import has_no_box, predict_in_pictures
 from mmhandlift.models.samples import instances_3d, to_numpy
 
 
@@ -76,6 +76,11 @@ class HandModel(TopdownPoseEstimator):
                 sample.set_metainfo(dict(crop=self._affine_crop(sample)))
         if 'picture' in data_samples[0]:
             return predict_in_pictures(self, data_samples)
+        if self.finds_hands and has_no_box(data_samples[0]):
+            raise InputError(
+                'To find hands in a whole picture, the test pipeline must begin with LoadPicture '
+                'and end with PackHandInputs.'
+            )
         self.check_crops(data_samples)
         rows = zip(*map(to_numpy, self._infer_as_configured(inputs)), strict=True)
         for sample, row in zip(data_samples, rows, strict=True):

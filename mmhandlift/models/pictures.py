@@ -50,7 +50,7 @@ def predict_in_pictures(
     estimator = TopDownEstimator(pose, _detect, model.test_cfg.get('bbox_thr', MIN_CONFIDENCE))
     for sample in samples:
         picture, given = sample.pop('picture'), sample.gt_instances
-        if model.finds_hands and _is_whole(given.bboxes[0], picture):
+        if model.finds_hands and has_no_box(sample):
             [hands] = estimator.find([picture])
             boxes = np.reshape([hand.box for hand in hands], (-1, 4))
             boxes = boxes.clip(0, picture.shape[1::-1] * 2)
@@ -66,6 +66,17 @@ def predict_in_pictures(
     return samples
 
 
+def has_no_box(sample: PoseDataSample) -> bool:
+    """Whether MMPose has made the whole of an unlabelled picture its box.
+
+    For a photograph that is stored on its side, that box has width and height swapped.
+    """
+    if 'keypoints' in sample.gt_instances:
+        return False
+    [[x1, y1, *size]] = sample.gt_instances.bboxes.tolist()
+    return x1 == y1 == 0 and sorted(size) == sorted(sample.ori_shape)
+
+
 @cache
 def _bundled_detector() -> NetworkDetector:
     return NetworkDetector(open_network(ModelFiles.of('finder', None, None)))
@@ -73,11 +84,6 @@ def _bundled_detector() -> NetworkDetector:
 
 def _detect(images: Sequence[np.ndarray], min_score: float) -> list[list[ROI]]:
     return _bundled_detector()(images, min_score)
-
-
-def _is_whole(box: np.ndarray, picture: np.ndarray) -> bool:
-    """MMPose's box for a photograph that is stored on its side has width and height swapped."""
-    return not box[:2].any() and sorted(box[2:].tolist()) == sorted(picture.shape[:2])
 
 
 def _instances(hands: list[Hand], boxes: np.ndarray, box_scores: np.ndarray) -> InstanceData:

@@ -130,6 +130,14 @@ def test_the_model_itself_refuses_crops_of_another_size(cfg):
         MODELS.build(cfg.model).test_step(pseudo_collate([sample]))
 
 
+def test_a_pose_lifter_with_no_3d_labels_is_refused(cfg):
+    model = MODELS.build(Config.fromfile(config_path('pose_lifter_stb')).model)
+    dataset = DATASETS.build(cfg.train_dataloader.dataset.sources.stb)
+    dataset.labels.joints_cam_mm = np.full_like(dataset.labels.joints_cam_mm, np.nan)
+    with pytest.raises(InputError, match='nothing to learn from'):
+        fit_pipelines(dataset, model, training=True)
+
+
 def test_find_hand_survives_pickling_and_cuts_round_a_hand():
     picture = read_picture(config_path('dexter').resolve().parents[1] / 'docs/images/sample.jpg')
     find = FindHand()

@@ -112,7 +112,8 @@ def test_the_position_stays_when_only_the_fingers_move(stage):
 
 def test_depth_does_not_jump_but_follows(stage):
     pose = stage.pose()
-    hands = [stage.sighting(pose, (0, 0, depth)) for depth in [400] * 3 + [800] * 40]
+    hands = [stage.sighting(pose, (0, 0, 400))] * 3 + [stage.sighting(pose, (0, 0, 800))] * 2
+    hands += [stage.sighting(replace(pose, is_right=False), (0, 0, 800))] * 38
     depths = np.array([report.fields['position'][2] for report in stage.film(hands)])
     assert np.abs(depths[1:] / depths[:-1] - 1).max() < 0.1
     assert depths[-1] == pytest.approx(800, rel=0.05)
