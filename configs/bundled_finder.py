@@ -32,7 +32,10 @@ _epoch = dict(
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(_epoch, epochs=5, warmup_iters=150), dict(_epoch, epochs=17, cosine=True)],
+    phases=[
+        dict(_epoch, epochs=4, warmup_iters=150),
+        dict(_epoch, epochs=18, warmup_iters=60, cosine=True),
+    ],
 )
 
 _rendered = dict(
@@ -59,7 +62,7 @@ train_dataloader = dict(
                 type='CropForDetector', size=train_size, augment=True, backgrounds=_base_.no_hands
             ),
             dict(type='CameraJitter', strength=0.7, blur=0.03, skip=['rendered']),
-            dict(type='HarshCamera', share=0.25),
+            dict(type='HarshCamera', share=0.25, extremes=0.11),
             dict(type='PackDetectorInputs'),
         ],
     ),

@@ -32,13 +32,13 @@ train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
     phases=[
-        dict(_epoch, epochs=8, warmup_iters=150),
-        dict(_epoch, epochs=26, lr_scale=0.5, cosine=True),
+        dict(_epoch, epochs=7, warmup_iters=150),
+        dict(_epoch, epochs=34, lr_scale=0.5, warmup_iters=60, cosine=True),
     ],
 )
 
 # Most crops are upright, as the detector's are. A box from the user comes at any angle.
-framing = dict(upright=True, shift=0.055, zoom=0.14, turn_deg=15, mirror=0.5, boxed=0.1)
+framing = dict(upright=True, shift=0.06, zoom=0.15, turn_deg=16, mirror=0.5, boxed=0.12)
 _rendered = dict(type='RenderedHandDataset', size=input_size, renderer=_base_.renderer)
 _train, _held_out = f'{_base_.labels}/train', f'{_base_.labels}/held_out'
 train_dataloader = dict(

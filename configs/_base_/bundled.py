@@ -1,4 +1,4 @@
-# What the bundled weights learn from; docs/training.md has the commands that make these folders.
+# What the bundled weights learn from; docs/model_card.md has the commands that make these folders.
 mediapipe = 'work_dirs/mediapipe'
 labels = 'work_dirs/labels'
 no_hands = f'{labels}/train/no_hands'

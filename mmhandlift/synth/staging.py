@@ -207,10 +207,10 @@ def _facing_camera(rng: np.random.Generator, captured: Captured, distance_mm: fl
 
 
 def _view_of_hand(rng: np.random.Generator) -> np.ndarray:
-    """A direction to the camera among `Limb.hand_axes`: any at all, but mostly palm or back."""
+    """A direction to the camera among `Limb.hand_axes`: any at all, but often palm or back."""
     kind, towards = rng.random(), rng.standard_normal(3)
-    if kind < 0.6:
-        towards = towards * 0.42 + (-_AHEAD if kind < 0.3 else _AHEAD)
+    if kind < 0.4:
+        towards = towards * 0.42 + (-_AHEAD if kind < 0.2 else _AHEAD)
     return direction(towards)
 
 
