@@ -32,13 +32,15 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def open_text(path: Path) -> IO[str]:
+    """Open a UTF-8 file to write. Bytes in a name that are not UTF-8 become escapes."""
+    return path.open('w', encoding='utf-8', errors='backslashreplace', newline='')
+
+
 @contextmanager
 def atomic_text(path: str | Path) -> Iterator[IO[str]]:
     """Open a UTF-8 file to write through `atomic_path`."""
-    with (
-        atomic_path(path) as partial,
-        partial.open('w', encoding='utf-8', errors='backslashreplace', newline='') as file,
-    ):
+    with atomic_path(path) as partial, open_text(partial) as file:
         yield file
 
 

@@ -6,14 +6,14 @@ Import this module only where a file needs it, since Pillow adds to the time of 
 import io
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from mmhandlift.errors import InputError
 from mmhandlift.media.limit import MAX_PIXELS, check_size, too_large
@@ -35,7 +35,13 @@ _EXIF_MATRICES = {
 }
 # Pillow's and libheif's decoders report damage with each of these.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, struct.error)
+# Browsers show a frame for this long if it states no duration, or one of 10 ms or less.
+_USUAL_FRAME_MS = 100
 _LIMIT_LOCK = threading.Lock()
+
+
+class UnknownFormatError(InputError):
+    """A file is no picture that can be read, as opposed to a broken one."""
 
 
 class Header(NamedTuple):
@@ -81,6 +87,19 @@ def decode(file: Path | bytes, name: str) -> np.ndarray:
         return image
 
 
+def animation(path: Path) -> Generator[tuple[float, np.ndarray]]:
+    """Each frame's time in seconds, and its pixels as `decode` gives them.
+
+    FFmpeg would give only the first frame of a GIF that states no durations.
+    """
+    with _explained(str(path)), closing(_open(path, str(path))) as picture:
+        time_ms = 0
+        for frame in ImageSequence.Iterator(picture):
+            yield time_ms / 1000, pixels_of(frame, str(path))
+            duration_ms = frame.info.get('duration', 0)
+            time_ms += duration_ms if duration_ms > 10 else _USUAL_FRAME_MS
+
+
 def pixels_of(picture: Image.Image, name: str, close: bool = False) -> np.ndarray:
     """Like `decode`, for a PIL image. With `close`, its memory is freed as early as possible."""
     check_size(*picture.size, name)
@@ -121,8 +140,8 @@ def _suits_opencv(picture: ImageFile.ImageFile) -> bool:
     """OpenCV is quicker on JPEG, and keeps the low byte of 16-bit colour, which Pillow drops."""
     if picture.format in ('JPEG', 'MPO'):
         return True
-    deep = any(';16' in str(tile.args) for tile in picture.tile)
-    return deep and picture.format in ('PNG', 'TIFF') and picture.mode in ('RGB', 'RGBA')
+    deep = any(mark in str(tile.args) for tile in picture.tile for mark in (';16', '65535'))
+    return deep and picture.format in ('PNG', 'PPM', 'TIFF') and picture.mode in ('RGB', 'RGBA')
 
 
 def _open(file: Path | bytes, name: str) -> ImageFile.ImageFile:
@@ -153,7 +172,7 @@ def _open(file: Path | bytes, name: str) -> ImageFile.ImageFile:
 
 
 def _unknown(name: str) -> InputError:
-    return InputError(f'{name}: not in a format that can be read')
+    return UnknownFormatError(f'{name}: not in a format that can be read')
 
 
 @contextmanager

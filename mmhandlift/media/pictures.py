@@ -43,8 +43,6 @@ def as_picture(value: Any, name: str, color: Color = 'bgr') -> np.ndarray:
     Raises:
         InputError: It is none of those, or it is damaged or too large.
     """
-    if color not in _TO_BGR:
-        raise InputError(f"color is {color!r}; give 'bgr' or 'rgb'")
     if isinstance(value, np.ndarray):
         return _from_array(value, name, color)
     if not is_picture(value):

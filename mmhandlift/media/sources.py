@@ -15,8 +15,10 @@ import numpy as np
 
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import Color, Encoded, as_picture, is_picture, read_picture
-from mmhandlift.media.video import Clip, clip_of, open_video
+from mmhandlift.media.video import USUAL_FPS, Clip, open_video
 from mmhandlift.media.webcam import open_webcam
+
+type _FileKind = Literal['picture', 'animation', 'video']
 
 # Such a stream begins as a single JPEG does, so only its name tells them apart.
 _MOTION_JPEG = ('.mjpeg', '.mjpg')
@@ -28,21 +30,23 @@ class Source:
 
     Attributes:
         kind: What `data` is. For 'picture' it is a path or anything that `as_picture` takes, for
-            'video' a path, for 'webcam' a number, and for 'frames' the sources of its pictures and
-            their rate. An input that was not found is a 'picture' whose data is the `InputError`
-            that `read` raises.
+            'video' and 'animation' a path, for 'webcam' a number, and for 'frames' a list or an
+            iterator of the sources of its pictures. An input that was not found is a 'picture'
+            whose data is the `InputError` that `read` raises.
         data: See `kind`.
         label: What messages and results call it.
         listed: Whether the others should go on if it fails. That holds for a file from a folder or
             a pattern, and for one of several inputs that was not found.
         color: The order of an array's channels.
+        fps: The rate of 'frames'.
     """
 
-    kind: Literal['picture', 'video', 'webcam', 'frames']
+    kind: _FileKind | Literal['webcam', 'frames']
     data: Any
     label: str
     listed: bool = False
     color: Color = 'bgr'
+    fps: float = USUAL_FPS
 
     @property
     def path(self) -> Path | None:
@@ -50,11 +54,14 @@ class Source:
         return self.data if isinstance(self.data, Path) else None
 
     @property
+    def parts(self) -> list[Source]:
+        """Its pictures if it is a list of frames, and otherwise itself."""
+        return self.data if isinstance(self.data, list) else [self]
+
+    @property
     def files(self) -> list[Path]:
         """The files that it is known to read."""
-        if self.kind == 'frames' and isinstance(self.data[0], list):
-            return [path for picture in self.data[0] for path in picture.files]
-        return [self.path] if self.path else []
+        return [part.path for part in self.parts if part.path]
 
     def pixels(self) -> int:
         """The size of its first picture file, from the header, or 0 if there is none to read."""
@@ -76,9 +83,13 @@ class Source:
     def open(self) -> AbstractContextManager[Clip]:
         """Open any other kind."""
         if self.kind == 'frames':
-            pictures, fps = self.data
-            images = (picture.read() for picture in pictures)
-            return nullcontext(clip_of(images, fps, live=isinstance(pictures, Iterator)))
+            frames = ((index / self.fps, each.read()) for index, each in enumerate(self.data))
+            return nullcontext(Clip(frames, self.fps, live=isinstance(self.data, Iterator)))
+        if self.kind == 'animation':
+            from mmhandlift.media.picture_decoder import animation
+
+            frames = ((time_s, as_picture(a, self.label)) for time_s, a in animation(self.data))
+            return nullcontext(Clip(frames, USUAL_FPS))
         return open_video(self.data) if self.kind == 'video' else open_webcam(self.data)
 
 
@@ -110,7 +121,7 @@ def list_sources(
     )
     if fps is not None:
         pictures = map(_as_frame, found)
-        return [Source('frames', (pictures if lazy else list(pictures), fps), 'frames')]
+        return [Source('frames', pictures if lazy else list(pictures), 'frames', fps=fps)]
     sources = []
     for source in found:
         if lazy and not source.path and not source.listed:
@@ -166,21 +177,23 @@ def _not_found(text: str, cause: str) -> list[Source]:
     return [Source('picture', InputError(f'{text}: {cause}'), text, listed=True)]
 
 
-def _kind(path: Path) -> Literal['picture', 'video'] | None:
+def _kind(path: Path) -> _FileKind | None:
     """What a file holds. A broken one is what its name says, so that it is reported."""
     suffix = path.suffix.lower()
     if mimetypes.types_map.get(suffix, '').startswith('video/') or suffix in _MOTION_JPEG:
         return 'video'
-    from mmhandlift.media.picture_decoder import has_picture_suffix, read_header
+    from mmhandlift.media.picture_decoder import UnknownFormatError, has_picture_suffix, read_header
 
     try:
-        return 'video' if read_header(path).animated else 'picture'
-    except InputError:
-        if has_picture_suffix(path):
-            return 'picture'
-    from mmhandlift.media.video_decoder import is_video
+        return 'animation' if read_header(path).animated else 'picture'
+    except UnknownFormatError:
+        from mmhandlift.media.video_decoder import is_video
 
-    return 'video' if is_video(path) else None
+        if is_video(path):
+            return 'video'
+    except InputError:
+        pass
+    return 'picture' if has_picture_suffix(path) else None
 
 
 def _natural_order(path: Path) -> list[Any]:

@@ -1,6 +1,6 @@
 """Moving pictures, one frame at a time, so that memory does not grow with a clip."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -39,7 +39,7 @@ class Clip:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[Clip]:
-    """Open a video or an animated picture. Its frames may change size on the way.
+    """Open a video. Its frames may change size on the way.
 
     Raises:
         InputError: It cannot be opened. For a file that is cut short or damaged, the frames raise
@@ -52,17 +52,12 @@ def open_video(path: Path) -> Iterator[Clip]:
         yield Clip(video_decoder.frames(path, stream, fps), fps, stream.frames)
 
 
-def clip_of(images: Iterable[np.ndarray], fps: float, live: bool) -> Clip:
-    """Treat pictures as the evenly spaced frames of a video."""
-    return Clip(((index / fps, image) for index, image in enumerate(images)), fps, live=live)
-
-
 class VideoWriter:
     """Writes H.264 in MP4 as browsers need it: 4:2:0, even sides and the index first."""
 
     def __init__(self, container: av.container.OutputContainer, fps: float) -> None:
         self._container = container
-        rate = Fraction(fps).limit_denominator(1001)
+        rate = Fraction(max(fps, 0.001)).limit_denominator(1001)  # a time-lapse's may be less
         options = {'preset': 'ultrafast', 'crf': '21'}
         self._stream = container.add_stream('libx264', rate, options, time_base=_CLOCK)
         self._codec = self._stream.codec_context

@@ -92,7 +92,10 @@ def frames(path: Path, stream: av.VideoStream, fps: float) -> Generator[tuple[fl
     for stamp, frame in _decode(path, stream):
         width = max(round(frame.width * aspect), 1)
         check_size(width, frame.height, path)
-        image = converter.reformat(frame, width, frame.height, 'bgr24').to_ndarray()
+        try:
+            image = converter.reformat(frame, width, frame.height, 'bgr24').to_ndarray()
+        except av.FFmpegError:
+            raise InputError(f'{path}: FFmpeg cannot convert its colours to RGB') from None
         if (matrix := frame.side_data.get('DISPLAYMATRIX')) is not None:
             image = oriented(image, np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].T)
         stamp_s = None if stamp is None else float(stamp * stream.time_base)

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from mmhandlift import __version__
+from mmhandlift.files import open_text
 from mmhandlift.geometry import in_picture
 from mmhandlift.media.pictures import write_picture
 from mmhandlift.media.sources import Source
 from mmhandlift.options import Options
 from mmhandlift.results import Result
-from mmhandlift.sinks.frame import Frame, Row, open_text
+from mmhandlift.sinks.frame import Frame, Row
 from mmhandlift.sinks.json_list import json_list
 from mmhandlift.sinks.names import shortened
 from mmhandlift.skeleton import SIDES, bones, joint_names, to_layout
@@ -69,9 +70,7 @@ def coco_sink(path: Path, options: Options) -> Iterator[Callable[[Row], None]]:
 def labelled_file(source: Source, frame: Frame) -> Path:
     """The picture file that a frame's labels are for. If it has none, one is saved beside them."""
     frame_id = frame.result.get('frame_id', 0)
-    own = source
-    if source.kind == 'frames' and isinstance(source.data[0], list):
-        own = source.data[0][frame_id]
+    own = source.parts[frame_id] if len(source.parts) > 1 else source.parts[0]
     if own.kind == 'picture' and own.path:
         return own.path
     # Other pixels get another name, so labels that were corrected never lose their picture.

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,8 +59,3 @@ class Row(NamedTuple):
     result: Result
     size: tuple[int, int]
     file: Path | None
-
-
-def open_text(path: Path) -> IO[str]:
-    """Open a UTF-8 file to write. Bytes in a name that are not UTF-8 become escapes."""
-    return path.open('w', encoding='utf-8', errors='backslashreplace', newline='')

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from mmhandlift.sinks.frame import Frame, PathFor, open_text
+from mmhandlift.files import open_text
+from mmhandlift.sinks.frame import Frame, PathFor
 
 
 @contextmanager

@@ -58,7 +58,7 @@ class Outputs:
             if place := given[keyword]:
                 if Path(place).suffix.lower() != extension:
                     raise InputError(f'{place}: the name for {keyword} must end in {extension}')
-                file = NamedFile(place, options['overwrite'], _listing(sources))
+                file = NamedFile(place, options['overwrite'], _origin(sources, _stamp))
                 opener = partial(lambda sink, file: [sink(file.path(), options)], sink, file)
                 self._named.append((file, _Writer(opener, file.place)))
 
@@ -70,7 +70,7 @@ class Outputs:
         """
         folders = {_SOURCE_SINKS[keyword]: folder for keyword, folder in self._folders.items()}
         kinds = [(each, moving if fps else still) for (*_, still, moving), each in folders.items()]
-        draft = Draft(kinds, _content(source) if folders else None)
+        draft = Draft(kinds, _origin([source], digest) if folders else None)
         writer = _Writer[Frame](
             lambda: [sink(partial(draft.path, each), fps) for (sink, *_), each in folders.items()],
             partial(draft.place, self._names.of(source)),
@@ -137,24 +137,18 @@ class _Writer[T]:
             self._place(count, complete)
 
 
-def _all_files(source: Source) -> list[Path]:
-    """The files that a source is read from, or none if some of it is only in memory."""
-    files = source.files
-    return files if source.path or (files and len(files) == len(source.data[0])) else []
-
-
-def _content(source: Source) -> str | None:
-    """A digest of what a source's files hold."""
+def _origin(sources: Sequence[Source], describe: Callable[[Path], object]) -> str | None:
+    """A digest of what `describe` says of each file, or None if an input is not a file to read."""
+    paths = [part.path for source in sources for part in source.parts]
     with suppress(OSError):
-        if files := _all_files(source):
-            return hashlib.sha256(repr(list(map(digest, files))).encode()).hexdigest()
+        if all(paths):
+            return hashlib.sha256(ascii([describe(p) for p in paths if p]).encode()).hexdigest()
     return None
 
 
-def _listing(sources: Sequence[Source]) -> str | None:
-    """A digest of the inputs' paths, by which a call knows that it is a rerun."""
-    paths = [os.path.abspath(path) for source in sources for path in _all_files(source)]
-    return hashlib.sha256(ascii(paths).encode()).hexdigest() if paths else None
+def _stamp(path: Path) -> object:
+    """What tells a whole call that it is a rerun, without the cost of reading every input."""
+    return os.path.abspath(path), (status := path.stat()).st_size, status.st_mtime_ns
 
 
 def _refuse_inputs_in(drawings: Path, sources: Sequence[Source]) -> None:

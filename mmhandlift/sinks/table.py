@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from mmhandlift.files import open_text
 from mmhandlift.kinematics.angles import ANGLE_NAMES
 from mmhandlift.options import Options
 from mmhandlift.results import Result
-from mmhandlift.sinks.frame import Row, open_text
+from mmhandlift.sinks.frame import Row
 from mmhandlift.skeleton import joint_names
 
 # A spreadsheet runs a cell that starts with one of these.

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from mmhandlift import HandInferencer
 from mmhandlift.media.sources import list_sources
 
 
@@ -28,8 +29,19 @@ def test_videos(shared, name):
         assert cv2.absdiff(cv2.resize(image, (640, 480)), clean).mean() < 3
 
 
-def test_a_browsers_recording(shared):
+def test_a_browsers_recording_gives_a_bvh_frame_for_each_of_its_own(shared, tmp_path):
     assert len(frames(shared, 'browser_no_rate.webm')) == 64
+    path = shared / 'cases' / 'video' / 'browser_no_rate.webm'
+    list(HandInferencer()(path, bvh_out_dir=tmp_path))
+    text = (tmp_path / 'browser_no_rate.hand_0.bvh').read_text()
+    assert 'Frames: 64\nFrame Time: 0.033' in text
+
+
+def test_identities_and_sides_carry_on_through_a_change_of_size(shared):
+    results = HandInferencer()(shared / 'cases' / 'video' / 'size_changes.mkv')
+    first, *rest = ({h['hand_side']: h['track_id'] for h in r['predictions'][0]} for r in results)
+    assert first.keys() == {'left', 'right'}
+    assert rest == [first] * 15
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from mmhandlift.media.pictures import (
     resize,
     write_picture,
 )
+from mmhandlift.media.sources import list_sources
 
 _Y, _X = np.mgrid[:64, :96]
 BGR = np.dstack([2 * _X, 3 * _Y, 250 - _X - _Y]).astype(np.uint8)
@@ -66,7 +67,7 @@ def test_formats_and_modes(tmp_path, name, mode, tolerance):
     assert error((tmp_path / name).rename(tmp_path / 'no_suffix')) <= tolerance
 
 
-@pytest.mark.parametrize('suffix', ['.png', '.tiff'])
+@pytest.mark.parametrize('suffix', ['.png', '.tiff', '.pnm'])
 @pytest.mark.parametrize('pixels', [GREY, BGR], ids=['grey', 'colour'])
 @pytest.mark.parametrize('bits', [8, 10, 12, 14, 16])
 def test_any_depth_stored_in_sixteen_bits(tmp_path, suffix, pixels, bits):
@@ -111,13 +112,17 @@ def test_broken_exif_is_ignored(tmp_path, suffix, block):
 
 @pytest.mark.filterwarnings('ignore::UserWarning')
 @pytest.mark.parametrize('suffix', ['.jpg', '.png', '.webp', '.bmp', '.tiff', '.gif', '.heic'])
-@pytest.mark.parametrize('share', [0, 0.02, 0.7])
+@pytest.mark.parametrize('share', [0, 0.02, 0.7, 0.9])
 def test_a_truncated_file_is_named(tmp_path, suffix, share):
     path = tmp_path / f'cut{suffix}'
     save(PICTURE, path)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match=rf'cut\{suffix}: '):
         read_picture(path)
+    [source] = list_sources(tmp_path)  # it is not skipped
+    if source.kind != 'picture':  # FFmpeg is asked about what Pillow does not recognise
+        with pytest.raises(InputError, match=rf'cut\{suffix}: '), source.open() as clip:
+            next(clip.frames)
 
 
 @pytest.mark.parametrize('mode', ['RGB', 'RGBA', 'CMYK', 'YCbCr', 'HSV', 'L', 'LA', 'P', '1'])
@@ -137,19 +142,18 @@ def test_color_describes_an_array(alpha):
 
 
 @pytest.mark.parametrize(
-    ('value', 'color', 'cause'),
+    ('value', 'cause'),
     [
-        (None, 'bgr', 'frame is of type NoneType'),
-        (io.BytesIO(), 'bgr', 'encoded bytes'),
-        (b'', 'bgr', 'frame: not in a format'),
-        (BGR / 255, 'bgr', 'float64'),
-        (BGR.transpose(2, 0, 1), 'bgr', 'shape'),
-        (BGR, 'hsv', "give 'bgr' or 'rgb'"),
+        (None, 'frame is of type NoneType'),
+        (io.BytesIO(), 'encoded bytes'),
+        (b'', 'frame: not in a format'),
+        (BGR / 255, 'float64'),
+        (BGR.transpose(2, 0, 1), 'shape'),
     ],
 )
-def test_what_is_no_picture(value, color, cause):
+def test_what_is_no_picture(value, cause):
     with pytest.raises(InputError, match=cause):
-        as_picture(value, 'frame', color)
+        as_picture(value, 'frame')
 
 
 @pytest.mark.parametrize('suffix', ['.jpg', '.png', '.tiff', '.webp', '.avif'])

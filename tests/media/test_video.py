@@ -217,6 +217,40 @@ def test_an_animated_picture_is_a_clip(tmp_path, suffix):
     assert cv2.absdiff(images[-1], ramp(5)[-1]).mean() < 6
 
 
+@pytest.mark.parametrize(
+    ('options', 'times'),
+    [({}, [0, 0.1, 0.2, 0.3]), ({'duration': [50, 10, 200, 50]}, [0, 0.05, 0.15, 0.35])],
+)
+def test_a_gif_is_timed_as_a_browser_plays_it(tmp_path, options, times):
+    first, *rest = [Image.fromarray(image[..., 0]) for image in ramp(4)]
+    first.save(tmp_path / 'a.gif', save_all=True, append_images=rest, optimize=False, **options)
+    frames = decode(tmp_path / 'a.gif')
+    assert [time_s for time_s, _ in frames] == pytest.approx(times)
+    for (_, image), stored in zip(frames, ramp(4), strict=True):
+        assert (image == stored[..., :1]).all()
+
+
+@pytest.mark.parametrize('suffix', ['.gif', '.jpg'])
+def test_a_video_may_have_the_name_of_a_picture(tmp_path, suffix):
+    path = encode(tmp_path / 'a.mp4', ramp(5))
+    assert len(decode(path.rename(path.with_suffix(suffix)))) == 5
+
+
+def test_colours_that_cannot_be_converted_are_the_files_own_fault(tmp_path):
+    def prepare(stream):
+        stream.codec_context.colorspace = 8  # YCgCo
+
+    with pytest.raises(InputError, match=r'a\.mp4: .*colours'):
+        decode(encode(tmp_path / 'a.mp4', [BGR], prepare=prepare))
+
+
+def test_a_time_lapse_of_one_frame_an_hour_is_written(tmp_path):
+    with VideoWriter.open(tmp_path / 'a.mp4', 1 / 3600) as writer:
+        for hour in range(3):
+            writer.write(3600 * hour, BGR)
+    assert [time_s for time_s, _ in decode(tmp_path / 'a.mp4')] == [0, 3600, 7200]
+
+
 def test_motion_jpeg_is_a_clip(tmp_path):
     encoded = (cv2.imencode('.jpg', image)[1].tobytes() for image in ramp(5))
     (tmp_path / 'a.mjpeg').write_bytes(b''.join(encoded))
