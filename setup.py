@@ -17,21 +17,19 @@ class BuildPy(build_py):
     def run(self) -> None:
         super().run()
         if self.editable_mode:
-            self._link_checkout(Path(self.get_finalized_command('install').install_lib))
+            self._link_checkout(wheel := Path(self.get_finalized_command('install').install_lib))
         else:
-            self._copy_into(Path(self.build_lib))
-
-    def _copy_into(self, wheel: Path) -> None:
+            self._copy_into(wheel := Path(self.build_lib))
         for path in HOOK:
             shutil.copy(path, wheel)
+
+    def _copy_into(self, wheel: Path) -> None:
         mim = wheel / 'mmhandlift' / '.mim'
         shutil.rmtree(mim, ignore_errors=True)
         for name in MIM_FOLDERS:
             shutil.copytree(ROOT / name, mim / name, ignore=shutil.ignore_patterns('__pycache__'))
 
     def _link_checkout(self, wheel: Path) -> None:
-        for path in HOOK:
-            shutil.copy(path, wheel)
         mim = ROOT / 'mmhandlift' / '.mim'
         mim.mkdir(exist_ok=True)
         for name in MIM_FOLDERS:

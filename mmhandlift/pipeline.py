@@ -54,11 +54,12 @@ class Pipeline:
         self._boxes = dict(zip(sources, boxes_for(options['bboxes'], len(sources)), strict=True))
         self._outputs, self._window = Outputs(sources, options), Window(options['show'])
         self._draws = options['return_vis'] or options['show']
+        kinds = {source.kind for source in sources}
         # A recording is complete wherever it is stopped.
-        self._complete = False
+        self._complete, self._pictures_only = kinds == {'webcam'}, kinds == {'picture'}
         # A camera cannot wait for its turn, and a whole clip of drawings is too large to.
-        in_turn = any(s.kind == 'webcam' or (self._draws and s.kind != 'picture') for s in sources)
-        cores = options['workers'] or (1 if len(sources) == 1 else usable_cores())
+        in_turn = 'webcam' in kinds or (self._draws and not self._pictures_only)
+        cores = options['workers'] or usable_cores()
         self._workers = 1 if in_turn else max(min(cores, len(sources)), 1)
         # With a worker on most cores, threads within the networks would only be in their way.
         crowded = options['workers'] or self._workers > max(cores / 2, 1)
@@ -73,7 +74,6 @@ class Pipeline:
             stack.callback(lambda: self._outputs.close(self._complete))
             stack.callback(self._window.close)
             bar = stack.enter_context(_progress_bar()) if self._options['show_progress'] else None
-            pictures_only = all(source.kind == 'picture' for source in self._sources)
             for done, item in enumerate(stack.enter_context(closing(self._items())), 1):
                 if bar:
                     bar.tasks[0].total = self._total or None  # a clip may not state its length
@@ -82,7 +82,7 @@ class Pipeline:
                     self._report(item)
                     continue
                 self._outputs.write(item)
-                if pictures_only and done == len(self._sources):
+                if self._pictures_only and done == len(self._sources):
                     self._outputs.close(True)  # since `next` may be all that is ever called
                 result = item.result
                 go_on = self._window.show(result['visualization'], wait='frame_id' not in result)
@@ -139,7 +139,6 @@ class Pipeline:
         tracker = HandTracker(self._estimator, self._options, self._boxes[source])
         try:
             with source.open() as clip, closing(clip.frames):
-                self._complete |= clip.live
                 self._total = self._total + clip.length - 1 if self._total and clip.length else 0
                 ahead = not clip.live and source.pixels() <= _READ_AHEAD_PIXELS
                 with (

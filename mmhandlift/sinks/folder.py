@@ -31,6 +31,10 @@ class Entry(NamedTuple):
     origin: str | None
     frames: int
 
+    def is_from(self, origin: str | None) -> bool:
+        """Whether it is known to come from that input."""
+        return origin is not None and origin == self.origin
+
 
 class Folder:
     """A place for results. Nothing is made on disk until `scratch` is asked for.

@@ -72,7 +72,7 @@ class Draft:
             longer = {
                 _kind(key)
                 for key, entry in old.items()
-                if not complete and entry.origin == self._origin and entry.frames > frames
+                if not complete and entry.is_from(self._origin) and entry.frames > frames
             }
             for key in old.keys() | new.keys():
                 if _kind(key) in self._kinds - longer:
@@ -91,7 +91,7 @@ class Draft:
         there = {key: path for key in wanted if os.path.lexists(path := _target(key, name))}
         if given and all(digest(path) == given for path in there.values()):
             return True
-        return all(entry.origin and entry.origin == self._origin for entry in old.values()) and all(
+        return all(entry.is_from(self._origin) for entry in old.values()) and all(
             key in old and _unchanged(path, old[key]) for key, path in there.items()
         )
 
@@ -128,7 +128,7 @@ class NamedFile:
     def place(self, frames: int = 1, complete: bool = True) -> None:
         """Put it in place or, rather than lose anything, beside it with a warning."""
         # Whole results of other inputs do not give way to a run that was cut short.
-        rerun = self._entry is not None and self._entry.origin == self._origin
+        rerun = self._entry is not None and self._entry.is_from(self._origin)
         given = self._found if complete or rerun or self._overwrite else None
         beside = (f'{self._path.stem}_{n}{self._path.suffix}' for n in itertools.count(2))
         name = self._draft.place(

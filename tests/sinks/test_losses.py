@@ -110,3 +110,23 @@ def test_an_interrupted_run_is_kept_unless_it_would_replace_more(tmp_path, clip)
     assert frames_kept(3) == 12
     out = tmp_path / 'first runs'
     assert [frames_kept(wanted) for wanted in (3, 5, 2, None)] == [3, 5, 5, 12]
+
+
+@pytest.mark.parametrize('inputs', ['a stream', 'a list', 'another clip at that path'])
+def test_an_interrupted_run_on_other_frames_loses_neither_table(tmp_path, clip, inputs):
+    frames, table = [grey(n) for n in range(12)], tmp_path / 'a.csv'
+
+    def results():
+        if inputs == 'another clip at that path':
+            return call(clip, csv=table)
+        return call(iter(frames) if inputs == 'a stream' else frames, csv=table, fps=30)
+
+    list(results())
+    with VideoWriter.open(clip, 30) as video:
+        for n in range(5):
+            video.write(n / 30, grey(200))
+    list(islice(stopped := results(), 3))
+    with pytest.warns(UserWarning, match=r'a_2\.csv'):
+        stopped.close()
+    rows = {path.name: len(path.read_text().splitlines()) - 1 for path in tmp_path.glob('*.csv')}
+    assert rows == {'a.csv': 12, 'a_2.csv': 3}
