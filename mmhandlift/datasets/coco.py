@@ -10,14 +10,8 @@ from mmengine import print_log
 from mmpose.registry import DATASETS
 
 from mmhandlift.datasets import checks
-from mmhandlift.datasets.base import (
-    UNKNOWN,
-    FileDataset,
-    Labels,
-    data_path,
-    naming_faults,
-    read_json,
-)
+from mmhandlift.datasets.base import UNKNOWN, data_path
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
 from mmhandlift.datasets.joint_names import (
     ABSENT,
     IN_ORDER,
@@ -26,6 +20,7 @@ from mmhandlift.datasets.joint_names import (
     named_side,
     names_a_hand,
 )
+from mmhandlift.datasets.label_files import naming_faults, read_json
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix
 from mmhandlift.media import picture_decoder

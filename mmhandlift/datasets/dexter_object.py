@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_download, require_labels
+from mmhandlift.datasets.base import data_path, require_labels
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
+from mmhandlift.datasets.label_files import find_download
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, SIDES

@@ -9,7 +9,9 @@ import numpy as np
 from mmpose.registry import DATASETS
 
 from mmhandlift.crop import Crop
-from mmhandlift.datasets.base import FileDataset, Labels, data_path, naming_faults, read_json
+from mmhandlift.datasets.base import data_path
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
+from mmhandlift.datasets.label_files import naming_faults, read_json
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import NUM_JOINTS, SIDES, from_layout, visibility_from_layout

@@ -8,9 +8,10 @@ import numpy as np
 from mmengine import print_log
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import Labels, naming_faults, read_json
 from mmhandlift.datasets.coco import CocoHandDataset
+from mmhandlift.datasets.file_dataset import Labels
 from mmhandlift.datasets.joint_names import words
+from mmhandlift.datasets.label_files import naming_faults, read_json
 from mmhandlift.datasets.yolo import read_settings, read_yolo
 from mmhandlift.errors import InputError
 

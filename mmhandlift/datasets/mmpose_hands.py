@@ -5,21 +5,11 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import UNKNOWN, FileDataset, Labels, data_path
+from mmhandlift.datasets.base import data_path
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
+from mmhandlift.datasets.joint_names import ABSENT, match_joints
 from mmhandlift.errors import InputError
 from mmhandlift.skeleton import NUM_JOINTS, from_layout, visibility_from_layout
-
-#: MMPose's names for the joints of the 'coco' layout.
-_NAMES = (
-    'wrist',
-    *(
-        f'{finger}{number}'
-        for finger in ('thumb', 'forefinger', 'middle_finger', 'ring_finger', 'pinky_finger')
-        for number in range(1, 5)
-    ),
-)
-#: Two-handed sets put the side before each name.
-_SIDE_OF_PREFIX = {'': UNKNOWN, 'left_': 0, 'right_': 1}
 
 
 @DATASETS.register_module()
@@ -42,12 +32,8 @@ class MMPoseHandDataset(FileDataset):
 
     def load_labels(self) -> Labels:
         source = DATASETS.build(self.source)
-        index_of = source.metainfo['keypoint_name2id']
-        columns = {
-            side: [index_of[prefix + name] for name in _NAMES]
-            for prefix, side in _SIDE_OF_PREFIX.items()
-            if all(prefix + name in index_of for name in _NAMES)
-        }
+        hands = match_joints(list(source.metainfo['keypoint_name2id']))
+        columns = {h.side: h.order for h in hands if ABSENT not in h.order and not h.from_palm}
         if not columns:
             raise InputError(f"{self.source['type']} does not name a hand's {NUM_JOINTS} joints.")
 

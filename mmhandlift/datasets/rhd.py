@@ -11,9 +11,10 @@ import cv2
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_download
+from mmhandlift.datasets.base import data_path
 from mmhandlift.datasets.coco import read_coco
-from mmhandlift.datasets.matlab import read_mat
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
+from mmhandlift.datasets.label_files import find_download, read_mat
 from mmhandlift.errors import InputError
 from mmhandlift.files import cache_dir, store_in_cache
 from mmhandlift.geometry import in_picture

@@ -9,8 +9,9 @@ import numpy as np
 from mmpose.registry import DATASETS
 from scipy.spatial.transform import Rotation
 
-from mmhandlift.datasets.base import FileDataset, Labels, data_path, find_download
-from mmhandlift.datasets.matlab import read_mat
+from mmhandlift.datasets.base import data_path
+from mmhandlift.datasets.file_dataset import FileDataset, Labels
+from mmhandlift.datasets.label_files import find_download, read_mat
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import NUM_JOINTS, SIDES

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import yaml
 
-from mmhandlift.datasets.base import Labels, naming_faults
 from mmhandlift.datasets.coco import Json, parse_coco
+from mmhandlift.datasets.file_dataset import Labels
+from mmhandlift.datasets.label_files import naming_faults
 from mmhandlift.errors import InputError
 from mmhandlift.media import picture_decoder
 

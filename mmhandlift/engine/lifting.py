@@ -11,7 +11,7 @@ from mmengine.runner import TestLoop
 from mmpose.registry import LOOPS
 
 from mmhandlift.crop import MARGIN, Crop, Framing
-from mmhandlift.datasets.base import FileDataset
+from mmhandlift.datasets.file_dataset import FileDataset
 from mmhandlift.datasets.mix import HandMix
 from mmhandlift.datasets.transforms import CropHand, PackHandInputs
 from mmhandlift.engine.pipelines import fit_pipelines
