@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from mmhandlift.engine.lifting import can_lift_labels, lift_labels
 from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.errors import InputError
 from mmhandlift.evaluation.hand_metric import HandMetric, Scored
-from mmhandlift.files import atomic_text
 from mmhandlift.models.estimator import HandPoseEstimator
 from mmhandlift.models.hand_model import HandModel
 from mmhandlift.models.loading import check_device, load_weights
+from mmhandlift.sinks.replacing import replacing
 from mmhandlift.skeleton import NUM_JOINTS
 from mmhandlift.visualization import figures
 
@@ -45,40 +46,50 @@ _TIMED_CROPS = 7
 
 
 def compare(
-    runs: Sequence[tuple[Config, str]], out_dir: Path, examples: int = 6, device: str = 'cpu'
+    runs: Sequence[tuple[Config, str]],
+    out_dir: Path,
+    examples: int = 6,
+    device: str = 'cpu',
+    overwrite: bool = False,
 ) -> str:
     """Score configs with their checkpoints on their own test sets, and return a Markdown table.
 
     `out_dir` gets ``table.md``, ``scores.json``, ``pck.png`` and each run's sheets of `examples`.
+    If one would replace a file of the user's, nothing is scored unless `overwrite` is set.
     """
     check_device(device)
     init_default_scope('mmpose')
+    names = _names(runs)
     # A misfit in the last run should not wait for the first to be scored.
     models = [_load(cfg, checkpoint) for cfg, checkpoint in runs]
     loaders = [Runner.build_dataloader(cfg.test_dataloader) for cfg, _ in runs]
     report: dict[str, dict[str, Any]] = {}
-    results: dict[str, dict[str, Scored]] = {}
-    for name, (_, checkpoint), model, loader in zip(
-        _names(runs), runs, models, loaders, strict=True
-    ):
-        results[name] = predict(model.to(device), loader)
-        scores = {source: scored.scores() for source, scored in results[name].items()}
-        with_pictures = any('keypoints' in each.predicted for each in results[name].values())
-        report[name] = dict(checkpoint=checkpoint, scores=scores, **cost(model, with_pictures))
-        model.cpu()
-        for source, scored in results[name].items():
-            chosen = _examples(scored, loader.dataset, source, examples)
-            figures.draw_examples(out_dir / f'{name}_{source}.png', list(chosen))
-    curves = {
-        (name, source): (scored.errors_px(), scored.errors_mm())
-        for name, sources in results.items()
-        for source, scored in sources.items()
-    }
-    figures.draw_pck(out_dir / 'pck.png', curves)
-    table = _table(report)
-    for file_name, text in (('table.md', table), ('scores.json', json.dumps(report, indent=2))):
-        with atomic_text(out_dir / file_name) as file:
-            file.write(text + '\n')
+    curves = {}
+    with ExitStack() as files:
+
+        def claim(file_name: str) -> Path:
+            return files.enter_context(replacing(out_dir / file_name, overwrite))
+
+        table_path, scores_path, pck_path = map(claim, ('table.md', 'scores.json', 'pck.png'))
+        sheets = {
+            (name, source): claim(f'{name}_{source}.png')
+            for name, loader in zip(names, loaders, strict=True)
+            for source in loader.dataset.spans
+        }
+        for name, (_, checkpoint), model, loader in zip(names, runs, models, loaders, strict=True):
+            results = predict(model.to(device), loader)
+            scores = {source: scored.scores() for source, scored in results.items()}
+            with_pictures = any('keypoints' in each.predicted for each in results.values())
+            report[name] = dict(checkpoint=checkpoint, scores=scores, **cost(model, with_pictures))
+            model.cpu()
+            for source, scored in results.items():
+                chosen = _examples(scored, loader.dataset, source, examples)
+                figures.draw_examples(sheets[name, source], list(chosen))
+                curves[name, source] = scored.errors_px(), scored.errors_mm()
+        figures.draw_pck(pck_path, curves)
+        table = _table(report)
+        table_path.write_text(table + '\n', 'utf-8', 'backslashreplace')
+        scores_path.write_text(json.dumps(report, indent=2) + '\n')
     return table
 
 

@@ -9,8 +9,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from numbers import Real
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from mmhandlift.config import read_config
 from mmhandlift.engine.settings import fit_workers, resume_from
 from mmhandlift.errors import InputError
 from mmhandlift.extras import require_train_extra
-from mmhandlift.files import atomic_text
+from mmhandlift.sinks.replacing import replacing
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -72,21 +71,24 @@ def score(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--out', metavar='FILE', help='save the metrics as JSON')
     parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions there')
     parser.add_argument('--interval', type=int, default=1, help='draw every so many samples')
+    add_overwrite(parser)
     args = parser.parse_args(argv)
-    if args.out:
-        _check_metrics_file(Path(args.out))
+    if args.out and Path(args.out).suffix.lower() != '.json':
+        raise InputError(f'{args.out}: the name of the metrics file must end in .json')
     cfg = _run_config(args)
     cfg.load_from, cfg.resume = args.checkpoint, False
     cfg.work_dir = str(Path(cfg.work_dir, 'test'))
     if args.show_dir:
-        cfg.default_hooks.visualization.update(
-            enable=True, out_dir=args.show_dir, interval=args.interval
-        )
+        hook = cfg.default_hooks.visualization
+        hook.update(enable=True, out_dir=args.show_dir, interval=args.interval)
+        if hook.type == 'HandVisualizationHook':  # MMPose's own numbers its files instead
+            hook.overwrite = args.overwrite
     runner = _runner(cfg)
-    metrics = runner.test()
-    if args.out and runner.rank == 0:
-        with atomic_text(args.out) as file:
-            file.write(json.dumps(metrics, indent=2) + '\n')
+    if not args.out or runner.rank:
+        runner.test()
+        return
+    with replacing(args.out, args.overwrite) as path:
+        path.write_text(json.dumps(runner.test(), indent=2) + '\n')
 
 
 @training_script('tools/compare.py')
@@ -100,6 +102,7 @@ def compare(argv: Sequence[str] | None = None) -> None:
     parser.add_argument('--device', default='cpu')
     _add_dataset(parser)
     _add_cfg_options(parser)
+    add_overwrite(parser)
     args = parser.parse_args(argv)
     if len(args.runs) % 2 or args.examples < 1:
         parser.error('give a checkpoint after each config, and 1 or more examples')
@@ -107,7 +110,7 @@ def compare(argv: Sequence[str] | None = None) -> None:
 
     configs = [_read_config(path, args.cfg_options, args.dataset) for path in args.runs[::2]]
     runs = list(zip(configs, args.runs[1::2], strict=True))
-    print(comparison.compare(runs, args.out_dir, args.examples, args.device))
+    print(comparison.compare(runs, args.out_dir, args.examples, args.device, args.overwrite))
     print(f'The table and the figures are in {args.out_dir}.')
 
 
@@ -116,22 +119,20 @@ def publish(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description="Keep only a checkpoint's weights.")
     parser.add_argument('checkpoint')
     parser.add_argument('out', help='a .safetensors file')
-    parser.add_argument('--overwrite', action='store_true', help='replace it, whatever it is')
+    add_overwrite(parser)
     args = parser.parse_args(argv)
     from mmhandlift.models import weights
 
     weights.publish(args.checkpoint, args.out, args.overwrite)
 
 
-def _check_metrics_file(path: Path) -> None:
-    if path.suffix.lower() != '.json':
-        raise InputError(f'{path}: the name of the metrics file must end in .json')
-    if not path.exists() or not path.stat().st_size:
-        return
-    with suppress(ValueError, AttributeError):
-        if all(isinstance(value, Real) for value in json.loads(path.read_bytes()).values()):
-            return
-    raise InputError(f'{path}: holds something other than metrics, so it is not replaced')
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    """The option that lets `replacing` replace a file of the user's."""
+    parser.add_argument(
+        '--overwrite',
+        action='store_true',
+        help='replace files that mmhandlift did not write, or that have changed since',
+    )
 
 
 def _parser(description: str) -> argparse.ArgumentParser:

@@ -13,6 +13,7 @@ from mmpose.structures import PoseDataSample
 from mmhandlift.datasets.transforms import LoadPicture
 from mmhandlift.errors import InputError
 from mmhandlift.media.pictures import write_picture
+from mmhandlift.sinks.replacing import replacing
 from mmhandlift.skeleton import SIDES
 from mmhandlift.visualization import draw_hands
 
@@ -30,6 +31,7 @@ class HandVisualizationHook(Hook):
             visualizer's backends, as validation pictures do.
         show: Also show each in a window.
         wait_time: Seconds to show it for; 0 waits for a key.
+        overwrite: Replace a file in `out_dir` that we did not write, or that has changed since.
     """
 
     def __init__(
@@ -39,11 +41,12 @@ class HandVisualizationHook(Hook):
         out_dir: str | None = None,
         show: bool = False,
         wait_time: float = 0.0,
+        overwrite: bool = False,
     ) -> None:
         if interval < 1:
             raise InputError(f'interval is {interval}; give 1 or more.')
         self.enable, self.interval, self.out_dir = enable, interval, out_dir
-        self.show, self.wait_time = show, wait_time
+        self.show, self.wait_time, self.overwrite = show, wait_time, overwrite
 
     def _after_iter(
         self,
@@ -57,13 +60,16 @@ class HandVisualizationHook(Hook):
             return
         dataset = getattr(runner, f'{mode}_dataloader').dataset
         for sample in outputs:
+            if 'keypoints' not in sample.pred_instances:
+                raise InputError('There is nothing to draw: this config predicts no 2D joints.')
             if sample.position % self.interval:
                 continue
             picture = LoadPicture()(dataset.get_data_info(sample.position))['img']
             drawn = draw_hands(picture, [_as_result(sample)])
             name = f'{sample.dataset_name}_{sample.id:06d}'
             if self.out_dir:
-                write_picture(Path(self.out_dir, f'{name}.jpg'), drawn)
+                with replacing(Path(self.out_dir, f'{name}.jpg'), self.overwrite) as path:
+                    write_picture(path, drawn)
             else:
                 step = runner.iter if mode == 'val' else 0
                 runner.visualizer.add_image(name, np.ascontiguousarray(drawn[..., ::-1]), step)
@@ -73,13 +79,13 @@ class HandVisualizationHook(Hook):
 
 def _as_result(sample: PoseDataSample) -> dict[str, Any]:
     predicted = sample.pred_instances
-    if 'keypoints' not in predicted:
-        raise InputError('There is nothing to draw: this config predicts no 2D joints.')
+    # A model with no side head lifts a hand as the side of its label, or else as a left one.
+    [side] = predicted.get('hand_side', sample.gt_instances.hand_side)
     return dict(
         keypoints=predicted.keypoints[0],
         keypoint_scores=predicted.keypoint_scores[0],
         keypoints_3d=predicted.keypoints_3d[0],
-        hand_side=SIDES[predicted.hand_side[0]],
+        hand_side=SIDES[max(side, 0)],
         bbox=predicted.bboxes[0],
         bbox_score=predicted.bbox_scores[0],
     )

@@ -33,6 +33,7 @@ def sweep(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/sweep'))
     parser.add_argument('--device', default='cpu', help='where the results are scored and timed')
+    scripts.add_overwrite(parser)
     args, for_training = parser.parse_known_args(argv)
     if read_config(args.config).model.backbone.type != 'HandHRNet':
         raise InputError(f'{args.config}: module counts need the HandHRNet backbone.')
@@ -51,7 +52,8 @@ def sweep(argv: Sequence[str] | None = None) -> None:
             scripts.train([str(config), '--work-dir', str(folder), *for_training])
         checkpoint = Path((folder / 'last_checkpoint').read_text(encoding='utf-8').strip())
         runs += [str(folder / config.name), str(folder / checkpoint.name)]
-    scripts.compare([*runs, '--out-dir', str(args.work_dir), '--device', args.device])
+    options = ['--out-dir', str(args.work_dir), '--device', args.device]
+    scripts.compare([*runs, *options, *['--overwrite'] * args.overwrite])
 
 
 def _counts(text: str) -> tuple[int, ...]:

@@ -66,7 +66,7 @@ def test_two_processes_train_through_all_phases_and_score_as_one_does(folder, me
 
 
 def test_show_dir_has_a_picture_for_each_sample(folder, metrics):
-    names = sorted(path.stem for path in (folder / 'shown').iterdir())
+    names = sorted(path.stem for path in (folder / 'shown').glob('[!.]*'))
     assert names == ['rhd_000000', 'rhd_000001', 'rhd_000002', 'stb_000000', 'stb_000001']
 
 

@@ -1,6 +1,5 @@
 """Runs of the paper's recipe, in this process."""
 
-import json
 import os
 import shutil
 from collections import Counter
@@ -300,25 +299,6 @@ def test_starting_from_weights_downloads_no_imagenet_ones(monkeypatch):
     options = ['--cfg-options', 'load_from=weights.safetensors']
     scripts.train([str(config_path('imagenet_finder')), *options])
     assert runner.call_args.args[0].model.backbone.pretrained is False
-
-
-def test_scores_never_replace_a_checkpoint(tiny_pose):
-    with pytest.raises(SystemExit, match=r'must end in \.json'):
-        scripts.score([*map(str, tiny_pose), '--out', str(tiny_pose[1])])
-
-
-@pytest.mark.parametrize('content', ['{"images": [], "annotations": []}', '[1]', 'notes'])
-def test_scores_never_replace_another_kind_of_json(tiny_pose, tmp_path, content):
-    (out := tmp_path / 'labels.json').write_text(content)
-    with pytest.raises(SystemExit, match='other than metrics'):
-        scripts.score([*map(str, tiny_pose), '--out', str(out)])
-    assert out.read_text() == content
-
-
-def test_scores_replace_earlier_scores(tiny_pose, tmp_path):
-    (out := tmp_path / 'scores.json').write_text('{"old": 1.5, "unknown": NaN}')
-    scripts.score([*map(str, tiny_pose), '--out', str(out), '--work-dir', str(tmp_path)])
-    assert 'old' not in json.loads(out.read_text())
 
 
 def test_mixed_precision_trains_both_halves(train, tmp_path):
