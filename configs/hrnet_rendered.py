@@ -35,7 +35,7 @@ _plain = dict(_hard, renderer=dict(occluders=False, faults=False))
 _crop = dict(type='CropHand')
 train_dataloader = dict(
     batch_size=32,
-    num_workers=0,  # so that renders are used again
+    num_workers=0,
     dataset=dict(
         sources=dict(
             _delete_=True,

@@ -99,12 +99,15 @@ test_dataloader = dict(
     sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
     dataset=dict(
         type='HandMix',
-        sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
-        pipeline=[
-            dict(type='LoadPicture'),
-            dict(type='CropHand', framing=dict(upright=True)),
-            dict(type='PackHandInputs'),
-        ],
+        sources=dict(rendered=dict(_rendered, count=500, seed=1)),
+        pipeline=[dict(type='LoadPicture'), dict(type='CropHand'), dict(type='PackHandInputs')],
     ),
 )
-val_dataloader = test_dataloader
+# Validation turns the crops upright, as prediction does. Published test scores do not.
+val_dataloader = dict(
+    test_dataloader,
+    dataset=dict(
+        test_dataloader['dataset'],
+        sources=dict(rendered=dict(_rendered, count=500, seed=1, framing=dict(upright=True))),
+    ),
+)

@@ -127,7 +127,9 @@ def test_no_tensor_is_left_on_the_cpu(path, monkeypatch):
     cfg = Config.fromfile(path)
     model = MODELS.build(cfg.model).to('meta')
     run = model.find if 'finder' in path.stem else model.estimate
-    pictures = torch.empty(2, *[model.input_size // 32 * 32] * 2, 3, dtype=torch.uint8, device='meta')
+    pictures = torch.empty(
+        2, *[model.input_size // 32 * 32] * 2, 3, dtype=torch.uint8, device='meta'
+    )
     with OneDevice(), fx_config.patch(meta_nonzero_assume_all_nonzero=True):
         for gradients in backward_in_each_kind_of_phase(model, cfg):
             assert all(gradient.is_meta for gradient in gradients)

@@ -6,10 +6,11 @@ from typing import Any
 
 from mmcv.transforms import BaseTransform
 from mmengine.config import Config
+from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from mmpose.registry import DATASETS, TRANSFORMS
 
 from mmhandlift.crop import joint_boxes
-from mmhandlift.datasets.base import data_path
+from mmhandlift.datasets.base import METAINFO, data_path
 from mmhandlift.errors import InputError
 from mmhandlift.files import config_path
 from mmhandlift.skeleton import MIDDLE_MCP, PALM, WRIST_LAYOUTS, to_layout
@@ -30,20 +31,37 @@ class BoxWithWrist(BaseTransform):
 def use_test_sets(cfg: Config, names: Sequence[str]) -> None:
     """Replace a config's test sets by benchmarks that are named, and labels that are paths.
 
-    A stock MMPose config keeps its pipeline, and its joints are matched to ours by name.
+    Each gets its published crop, whatever the config's own was. A stock MMPose config keeps its
+    pipeline, and its joints are matched to ours by name.
     """
     sources: dict[str, Any] = {}
     for name in names:
         for key, source in _sources(name).items():
             sources[key if key not in sources else name] = source
     dataset = cfg.test_dataloader.dataset
-    if dataset.type != 'HandMix':
-        metainfo = DATASETS.get(dataset.type)._load_metainfo(dataset.get('metainfo'))
-        joint_names = list(metainfo['keypoint_name2id'])
+    skeleton = dataset.get('metainfo') or DATASETS.get(dataset.type).METAINFO
+    changes: dict[str, Any] = {}
+    if skeleton != METAINFO:
+        joint_names = list(parse_pose_metainfo(skeleton)['keypoint_name2id'])
         cfg.test_evaluator = dict(type='HandMetric', joint_names=joint_names)
-        for source in sources.values():
-            source['pipeline'] = [dict(type='BoxWithWrist')]
-    cfg.test_dataloader.dataset = dict(type='HandMix', sources=sources, pipeline=dataset.pipeline)
+        changes = dict(pipeline=[dict(type='BoxWithWrist')])
+    elif cfg.get('data_mode') == 'bottomup':
+        changes = dict(pipeline=[], data_mode='bottomup')
+    elif _lifts_labels(dataset):
+        changes = dict(pipeline=[], pictures=False)
+    for step in dataset.pipeline:
+        step.pop('framing', None)
+    cfg.test_dataloader.dataset = dict(
+        type='HandMix',
+        sources={key: {**source, **changes} for key, source in sources.items()},
+        pipeline=dataset.pipeline,
+    )
+
+
+def _lifts_labels(dataset: Any) -> bool:
+    """Whether a config scores a lifter alone. A picture would go to its untrained 2D network."""
+    sources = filter(None, dataset.get('sources', dict(itself=dataset)).values())
+    return {source.get('pictures', True) for source in sources} == {False}
 
 
 def _sources(name: str) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from mmengine.evaluator import BaseMetric
 from mmpose.evaluation.functional import keypoint_epe, keypoint_pck_accuracy
 from mmpose.registry import METRICS
 
-from mmhandlift.datasets.joint_names import ABSENT, match_joints
+from mmhandlift.crop import joint_boxes
+from mmhandlift.datasets.joint_names import ABSENT, Columns, match_joints
 from mmhandlift.errors import InputError
 from mmhandlift.evaluation import protocol
 from mmhandlift.geometry import align_similarity
@@ -37,12 +38,12 @@ class HandMetric(BaseMetric):
 
     def __init__(self, joint_names: Sequence[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.columns = None
+        self.columns: Columns | None = None
         if joint_names:
             hands = match_joints(joint_names)
             if len(hands) != 1 or ABSENT in hands[0].order:
                 raise InputError("The model's joints are not the 21 of one hand.")
-            self.columns = None if hands[0].from_palm else hands[0].order
+            [self.columns] = hands
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One result a sample, which is what lets MMEngine drop the padding of a distributed run.
@@ -50,10 +51,10 @@ class HandMetric(BaseMetric):
             true, predicted = sample['gt_instances'], sample['pred_instances']
             true = {key: true[key] for key in _TRUE if key in true}
             predicted = {key: predicted[key] for key in _PREDICTED if key in predicted}
-            if self.columns is not None:
-                predicted['keypoints'] = from_layout(
-                    predicted['keypoints'][:, self.columns], 'coco'
-                )
+            if self.columns:
+                predicted['keypoints'] = _in_our_order(predicted['keypoints'], self.columns)
+                # It may have been given a wider box, which would make its PCK more lenient.
+                true['bboxes'] = joint_boxes(true['keypoints'], true['keypoints_visible'] > 0)
             name = sample.get('dataset_name') or (self.dataset_meta or {}).get('dataset_name')
             self.results.append((name or 'hands', true, predicted))
 
@@ -164,6 +165,13 @@ class Scored:
             'auc_0_50mm': protocol.auc(errors, protocol.THRESHOLDS_3D_MM),
             **{f'pck_{limit}mm': share for limit, share in zip(_CURVE_MM, curve, strict=True)},
         }
+
+
+def _in_our_order(keypoints: np.ndarray, columns: Columns) -> np.ndarray:
+    ours = from_layout(keypoints[:, columns.order], 'coco')
+    if columns.from_palm:
+        ours[:, PALM] = keypoints[:, columns.order[0]]
+    return ours
 
 
 def _aligned(lifted: np.ndarray, joints: np.ndarray) -> np.ndarray:

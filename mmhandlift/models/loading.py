@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from mmengine import DefaultScope
 from mmengine.model import revert_sync_batchnorm
+from mmpose.models.pose_estimators.base import BasePoseEstimator
 from mmpose.registry import MODELS
 from torch import nn
 
@@ -45,6 +46,8 @@ def load_weights(network: nn.Module, path: str | Path, to_train: bool = False) -
     tensors = (
         with_new_parts(network, checkpoint, str(path)) if to_train else checkpoint['state_dict']
     )
+    if isinstance(network, BasePoseEstimator):  # MMPose's older releases used other names
+        network._load_state_dict_pre_hook(tensors, '', {})
     check_fit(network, tensors, source=str(path))
     network.load_state_dict(tensors)
     return checkpoint

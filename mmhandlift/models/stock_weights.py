@@ -24,7 +24,6 @@ def with_new_parts(model: Any, checkpoint: dict[str, Any], source: str) -> dict[
         return tensors
     _check_order(checkpoint, model.reader.layout, source)
     tensors |= {n: each for n, each in model.state_dict().items() if n.startswith(_OUR_PARTS)}
-    model._load_state_dict_pre_hook(tensors, '', {})  # MMPose's own, for its older releases' names
     model.untrained_side = model.tells_side
     return tensors
 

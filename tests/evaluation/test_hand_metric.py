@@ -4,6 +4,7 @@ from fakes import random_hand
 from mmpose.evaluation.functional import keypoint_auc, keypoint_mpjpe
 from scipy.spatial.transform import Rotation
 
+from mmhandlift.crop import joint_boxes
 from mmhandlift.evaluation import protocol
 from mmhandlift.evaluation.finder_metric import FinderMetric
 from mmhandlift.evaluation.hand_metric import HandMetric
@@ -110,15 +111,27 @@ def test_presence_is_scored_on_hands_and_on_empty_crops():
     assert scores['set/epe_mean_px'] == 0
 
 
-def test_a_stock_model_gets_2d_scores_with_its_joints_matched_by_name():
+def test_a_stock_model_gets_2d_scores():
     stock = sample(off_px=(3, 4))
     del stock['dataset_name'], stock['gt_instances']['joints_cam_mm']
     stock['pred_instances'] = dict(keypoints=stock['pred_instances']['keypoints'])
     scores = score(stock)
     assert scores['hands/epe_mean_px'] == pytest.approx(5)
     assert not [key for key in scores if key.endswith(('mm', 'accuracy'))]
-    stock['pred_instances']['keypoints'] = to_layout(stock['pred_instances']['keypoints'], 'coco')
-    assert score(stock, joint_names=joint_names('coco')) == pytest.approx(scores)
+
+
+@pytest.mark.parametrize('order', ['stb', 'coco'])
+def test_a_stock_model_scores_as_ours_does_in_any_named_order_and_from_any_box(order):
+    box = joint_boxes(HAND[None, :, :2], np.array(True))
+    off_px = np.linspace(0, 30, 42).reshape(21, 2)
+    expected = score(sample(off_px=off_px, bboxes=box))
+    assert 0.1 < expected['set/pck_0.1_box'] < 0.9
+    stock = sample(off_px=off_px, bboxes=2 * box)
+    ours = stock['pred_instances']['keypoints']
+    stock['pred_instances']['keypoints'] = (ours if order == 'stb' else to_layout(ours, order))[
+        :, ::-1
+    ]
+    assert score(stock, joint_names=joint_names(order)[::-1]) == pytest.approx(expected)
 
 
 def test_figures_are_averages_over_joints_that_have_samples():
