@@ -33,6 +33,8 @@ class MuonAdamW(torch.optim.AdamW):
         kwargs.setdefault('foreach', not kwargs.get('fused'))
         super().__init__(params, **kwargs)
         self.full_rate_rms = full_rate_rms
+        # Fused AdamW skips a step that overflowed by itself. The matrices need the scaler to do it.
+        self._step_supports_amp_scaling = False
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

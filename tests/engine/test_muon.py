@@ -42,3 +42,12 @@ def test_matrices_move_orthogonally_the_rest_as_in_adamw_and_a_run_resumes(monke
     step(ours, optimiser)
     step(resumed, second)
     torch.testing.assert_close(resumed.state_dict(), ours.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize('fused', [None, True])
+def test_a_step_that_overflows_in_mixed_precision_is_skipped(fused):
+    layer, scaler = nn.Linear(32, 32), torch.amp.GradScaler('cpu')
+    before = copy.deepcopy(layer.state_dict())
+    scaler.scale(layer(torch.full((32,), 1e38)).sum()).backward()
+    scaler.step(MuonAdamW(layer.parameters(), fused=fused))
+    torch.testing.assert_close(layer.state_dict(), before, rtol=0, atol=0)
