@@ -1,11 +1,21 @@
+import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mmhandlift.crop import Crop
+from mmhandlift.files import graph_path
+from mmhandlift.inference.detector import NetworkDetector
+from mmhandlift.inference.estimator import TopDownEstimator
+from mmhandlift.inference.network import ModelFiles
+from mmhandlift.inference.runtimes import open_network
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.media.video import VideoWriter
+from mmhandlift.skeleton import SIDES
 
 ROOT = Path(__file__).parents[1]
 
@@ -41,3 +51,24 @@ def test_a_pinch_presses_drags_and_releases(run):
         *((1, 'press'), (2, 'drag'), (3, 'release')),
         *((5, 'press'), (6, 'release')),
     ]
+
+
+def test_the_graphs_alone_give_the_hands_that_the_package_does():
+    picture, script = ROOT / 'docs/images/sample.jpg', ROOT / 'examples/exported_graphs.py'
+    command = [sys.executable, script, graph_path('finder'), graph_path('pose'), picture]
+    hands = list(map(json.loads, subprocess.check_output(command).splitlines()))
+    pose, finder = (open_network(ModelFiles.of(kind, None, None)) for kind in ('pose', 'finder'))
+    estimator = TopDownEstimator(pose, NetworkDetector(finder), max_passes=1)
+    by_side = {SIDES[hand.is_right]: hand for hand in estimator.find([read_picture(picture)])[0]}
+    assert sorted(hand['hand_side'] for hand in hands) == sorted(by_side) == ['left', 'right']
+    for hand in hands:
+        ours = by_side[hand['hand_side']]
+        assert np.linalg.norm(hand['keypoints'] - ours.keypoints_px, axis=1).mean() < 4
+        assert np.linalg.norm(hand['keypoints_3d'] - 40 * ours.joints, axis=1).mean() < 4
+
+
+def test_the_documented_test_vector_is_that_of_our_crop():
+    crop, page = Crop(300, 200, 240, 0.5), (ROOT / 'docs/export.md').read_text()
+    keypoint, joint = crop.to_picture(np.array([50, 20]), 192), [1, -2, 0.5] @ crop.axes * 40
+    assert '| 50, 20 | {:.2f}, {:.2f} |'.format(*keypoint) in page
+    assert '| 1, -2, 0.5 | {:.2f}, {:.2f}, {:.2f} |'.format(*joint) in page

@@ -20,6 +20,8 @@ from mmhandlift.media.pictures import rescale_points, resize
 DETECTOR_STRIDE = 32
 # A large picture is searched again for small hands, at this scale but in no more pixels than this.
 _FINE_SCALE, _MOST_FINE_PIXELS = 0.25, 640 * 640
+# This bounds the longer edge of a sliver of a picture, in strides.
+_MOST_CELLS = 50
 # Two ROIs are of one hand if their centres are closer than this, as a share of the smaller.
 _SAME_ROI_DISTANCE = 0.15
 
@@ -85,10 +87,10 @@ class NetworkDetector:
         scale = self._network.input_size / math.sqrt(height * width)
         fine = min(_FINE_SCALE, math.sqrt(_MOST_FINE_PIXELS / (height * width)))
         scales = [scale, fine] if fine > math.sqrt(2) * scale else [scale]
-        # A sliver of a picture is never enlarged past the area of a square one by much.
-        longest = _MOST_FINE_PIXELS // (8 * DETECTOR_STRIDE)
-        cells = (min(each * max(height, width), longest) / DETECTOR_STRIDE for each in scales)
-        return [DETECTOR_STRIDE * round(count) for count in cells]
+        # The picture is fitted into the nearest whole cells, so that little of the work is padding.
+        edges = np.array([height, width])
+        cells = np.rint(np.outer(scales, edges) / DETECTOR_STRIDE).clip(1, _MOST_CELLS)
+        return [round(edge) for edge in (DETECTOR_STRIDE * cells * edges.max() / edges).min(1)]
 
     def _roi(self, row: np.ndarray, score: float, small: np.ndarray, image: np.ndarray) -> ROI:
         if not self._network.upright:

@@ -1,3 +1,4 @@
+import json
 import os
 import zipfile
 from pathlib import Path
@@ -9,9 +10,11 @@ from mmhandlift.crop import Crop
 from mmhandlift.datasets.coco import CocoHandDataset
 from mmhandlift.datasets.distractors import DistractorDataset
 from mmhandlift.errors import InputError
+from mmhandlift.inference.detector import ROI
 from mmhandlift.teaching.import_mediapipe import import_wheel
 from mmhandlift.teaching.labelling import label_folders
 from mmhandlift.teaching.labels import Picture, write_labels
+from mmhandlift.teaching.mining import mine
 from mmhandlift.teaching.teacher import Proposal, Reading
 
 SHAPE = np.random.default_rng(0).uniform(-20, 20, (21, 2))
@@ -47,6 +50,21 @@ def test_a_picture_without_hands_gives_distractors_unless_a_hand_is_clear_in_it(
     [picture] = CocoHandDataset(files['no_hands'], data_mode='bottomup')
     assert not len(picture['picture_boxes'])
     assert len(DistractorDataset(files['no_hands'])) == 1
+
+
+def test_mined_distractors_lie_where_the_detector_saw_them_in_the_picture(tmp_path):
+    image = np.zeros((300, 400, 3), np.uint8)
+    image[130:150, 215:235] = 255
+    write_labels([Picture('no_hands', 'a', 'a', image, [])], tmp_path)
+
+    def white_square(images, min_score):
+        rows, columns = np.nonzero(images[0][..., 0] > 127)
+        return [[ROI(Crop(columns.mean(), rows.mean(), np.sqrt(len(rows))), 1)]]
+
+    assert mine(tmp_path, white_square) == 3
+    [listed] = json.loads((tmp_path / 'train/no_hands.json').read_text())['images']
+    places = np.array(listed['distractors'])[:, :3]
+    np.testing.assert_allclose(places, [(224.5, 139.5, 20)] * 3, atol=1.5)
 
 
 def test_earlier_labels_are_never_replaced(tmp_path):
