@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
     from mmhandlift.inferencer import HandInferencer
 
     options = {k: v for k, v in vars(args).items() if k not in ('command', 'inputs', 'quiet')}
-    places = [options[name] for name in _PLACES if options.get(name)]
+    places = dict.fromkeys(options[name] for name in _PLACES if options.get(name))
     printing = not places and 'show' not in options
     pictures = hands = failures = 0
     skipped: list[Path] = []

@@ -285,12 +285,13 @@ def test_our_reader_takes_the_coco_labels(oracle, hands_of, tmp_path):
 
 LIGHT_INSTALL = """
 import sys
-sys.modules.update(dict.fromkeys(['torch', 'mmpose', 'mmengine', 'mmcv', 'numba', 'onnx']))
+heavy = ['torch', 'mmpose', 'mmengine', 'mmcv', 'numba', 'onnx', 'scipy', 'matplotlib']
+sys.modules.update(dict.fromkeys(heavy))
 import numpy as np
 from mmhandlift import HandInferencer
 inferencer = HandInferencer(angles=True, intrinsics=(600, 600, 320, 240))
 inferencer.tracker().update(np.zeros((48, 64, 3), np.uint8))
-assert not {'av', 'PIL', 'rich', 'scipy', 'filelock'} & set(sys.modules), 'a slow import'
+assert not {'av', 'PIL', 'rich', 'filelock'} & set(sys.modules), 'a slow import'
 places = dict(out_dir='out', bvh_out_dir='out', glb_out_dir='out', csv='a.csv', coco='a.json')
 list(inferencer(sys.argv[1:], show_progress=True, **places))
 unfinished = inferencer(sys.argv[2], out_dir='unfinished')

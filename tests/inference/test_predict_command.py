@@ -39,7 +39,7 @@ def test_with_no_place_to_write_it_prints_what_the_api_gives(photo, hands_of, ca
 def test_bad_files_are_reported_and_the_rest_are_done(photo, tmp_path, capsys):
     for name in ('0.jpg', '1.mp4', 'notes.txt'):
         (tmp_path / 'in' / name).write_text('neither a picture nor a video')
-    assert main(['predict', 'missing.jpg', 'in', '--out-dir', 'out']) == 1
+    assert main(['predict', 'missing.jpg', 'in', '--out-dir=out', '--bvh-out-dir=out']) == 1
     out, err = capsys.readouterr()
     assert [line.split(': ')[1] for line in err.splitlines()[:3]] == [
         'missing.jpg',
