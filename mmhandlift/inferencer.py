@@ -155,7 +155,9 @@ class HandInferencer:
             return self._open[key]
 
 
-def _no_detector(images: Sequence[np.ndarray], min_score: float) -> list[list[Any]]:
+def _no_detector(
+    images: Sequence[np.ndarray], min_score: float, view: int | None = None
+) -> list[list[Any]]:
     return [[] for _ in images]
 
 

@@ -134,6 +134,8 @@ class TopDownEstimator:
                 differs = (passes == 1 and roi.box is not None) or _differ(crop, roi.crop)
                 if differs and hands[index].presence >= _MIN_PRESENCE_TO_REFINE:
                     unfit[index] = image, replace(roi, crop=crop)
+            if not unfit:
+                break
             pending = {}
             for index, hand in self._again(unfit, hands).items():
                 hands[index], pending[index] = hand, unfit[index]
@@ -187,6 +189,6 @@ def _left_box(before: Hand, after: Hand, box: np.ndarray | None) -> bool:
     """Whether a pass left its box, as it can when a neighbour fills the wider crop."""
     if box is None:
         return False
-    centres = np.mean([before.keypoints_px, after.keypoints_px], axis=1)
+    centres = np.array([before.centre_px, after.centre_px])
     was_in, is_in = ((box[:2] <= centres) & (centres <= box[2:])).all(axis=1)
     return bool(was_in and not is_in)

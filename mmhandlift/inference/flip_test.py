@@ -17,16 +17,14 @@ _TINY = 1e-6
 
 def needs_flip_test(hand: Hand) -> bool:
     """Whether its joints or its handedness are in doubt."""
-    return bool(
-        min(hand.scores.mean(), hand.presence, max(hand.p_right, 1 - hand.p_right)) < _CERTAIN
-    )
+    return min(hand.joint_score, hand.presence, max(hand.p_right, 1 - hand.p_right)) < _CERTAIN
 
 
 def reconcile(first: Hand, second: Hand) -> Hand:
     """The mean of two readings that agree, or else the clearer one."""
     presence = (first.presence + second.presence) / 2
     if first.distance(second) > _SAME_READING_DISTANCE:
-        clearer = max(first, second, key=lambda hand: hand.presence * hand.scores.mean())
+        clearer = max(first, second, key=lambda hand: hand.presence * hand.joint_score)
         return replace(clearer, presence=presence)
     # The geometric mean of the odds.
     right, left = np.sqrt(np.prod([(h.p_right, 1 - h.p_right) for h in (first, second)], 0) + _TINY)

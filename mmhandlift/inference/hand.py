@@ -52,10 +52,20 @@ class Hand:
         """How sure both networks are that this is a hand. Users see it as ``bbox_score``."""
         return self.detector_score * self.presence
 
+    @cached_property
+    def joint_score(self) -> float:
+        """The mean of `scores`."""
+        return float(self.scores.sum()) / len(self.scores)
+
     @property
     def is_clear(self) -> bool:
         """Whether the joints' own scores vouch for it."""
-        return bool(self.scores.mean() >= _CLEAR_JOINT_SCORE)
+        return self.joint_score >= _CLEAR_JOINT_SCORE
+
+    @cached_property
+    def centre_px(self) -> np.ndarray:
+        """The mean of `keypoints_px`."""
+        return self.keypoints_px.sum(axis=0) / len(self.keypoints_px)
 
     @cached_property
     def box(self) -> np.ndarray:

@@ -27,12 +27,7 @@ _LOST_DISTANCE = 0.15
 
 def quality(hand: Hand) -> float:
     """How well the pose network read a hand, from 0 to 1."""
-    return hand.presence * float(hand.scores.mean())
-
-
-def centre(hand: Hand) -> np.ndarray:
-    """The mean of a hand's joints in pixels."""
-    return hand.keypoints_px.mean(axis=0)
+    return hand.presence * hand.joint_score
 
 
 class Track:
@@ -51,7 +46,7 @@ class Track:
 
     def expected(self, time_s: float, image: np.ndarray) -> Hand:
         """The last sighting moved on at its speed, as far as the picture's edge."""
-        before = centre(self._hand)
+        before = self._hand.centre_px
         moved = before + self._velocity_px_s * min(time_s - self.seen_s, _COAST_S)
         moved = np.minimum(np.maximum(moved, 0), image.shape[1::-1])
         zoom = max(_MIN_SIZE_SHARE * self._size_px / self._hand.size_px, 1)
@@ -60,7 +55,7 @@ class Track:
     def cost(self, hand: Hand, expected: Hand, time_s: float, image: np.ndarray) -> float:
         """How unlike this track a hand is, in sizes, or infinity if it is out of reach."""
         size_px = max(self._size_px, hand.size_px)
-        away_px = min(math.dist(centre(hand), centre(each)) for each in (expected, self._hand))
+        away_px = min(math.dist(hand.centre_px, each.centre_px) for each in (expected, self._hand))
         most = max(_MAX_REACH_SHARE * max(image.shape[:2]) / size_px, _REACH)
         reach = min(_REACH + _REACH_PER_S * (time_s - self.seen_s), most)
         other = _OTHER_HANDEDNESS_DISTANCE * abs(hand.p_right - self._is_right)
@@ -71,7 +66,7 @@ class Track:
     def see(self, hand: Hand, time_s: float) -> None:
         """Take the next sighting."""
         step_s = time_s - self.seen_s
-        velocity = (centre(hand) - centre(self._hand)) / step_s
+        velocity = (hand.centre_px - self._hand.centre_px) / step_s
         gain = 1 - math.exp(-step_s / _VELOCITY_TIME_S)
         self._velocity_px_s += gain * (velocity - self._velocity_px_s)
         self._size_px = max(hand.size_px, self._size_px * math.exp(-step_s / _SIZE_TIME_S))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,17 @@ from mmhandlift.geometry import in_picture
 from mmhandlift.inference.detector import ROI
 from mmhandlift.inference.estimator import TopDownEstimator
 from mmhandlift.inference.hand import Hand
-from mmhandlift.inference.track import Track, centre, quality
+from mmhandlift.inference.track import Track, quality
 
 # A hand is followed while it has this presence and this many joints inside the picture.
 _MIN_PRESENCE, _MIN_JOINTS_IN_VIEW = 0.35, 5
 # The longest that a further hand waits for the detector.
 _DETECTOR_PERIOD_S = 0.2
+# A large frame's tiles are searched one at a time, so that no frame takes long. This is the time
+# between them, unless the frame has had to search the whole picture.
+_TILE_PERIOD_S = 0.05
+# Keeps rounding from adding a frame to a period.
+_TIME_TOLERANCE_S = 1e-3
 # For how long a lost hand is searched for in every frame, and for how long it keeps its identity.
 _SEARCH_S, _MEMORY_S = 0.35, 0.7
 # Under this presence or mean joint score a hand is faint, and its crop may be clinging to the
@@ -34,8 +40,8 @@ class Tracker:
     def __init__(self, estimator: TopDownEstimator) -> None:
         self.estimator = estimator
         self._tracks: list[Track] = []
-        self._ids = itertools.count()
-        self._detected_s = -math.inf
+        self._ids, self._tiles = itertools.count(), itertools.count(1)
+        self._detected_s = self._tiled_s = -math.inf
 
     @property
     def identities(self) -> list[int]:
@@ -49,9 +55,8 @@ class Tracker:
         followed = self.estimator.follow(image, [h for t, h in expected.items() if t.in_view])
         held = sorted((hand for hand in followed if _holds(hand, image)), key=quality, reverse=True)
         hands = self.estimator.distinct(held)
-        if self._needs_detector(hands, time_s):
-            self._detected_s = time_s
-            hands = self._detect(image, hands)
+        for view in self._views(hands, time_s):
+            hands = self._detect(image, hands, view)
         # Hands and tracks are paired afresh, since a crop may have slid to the other of two hands.
         costs = {
             (index, track): track.cost(hand, there, time_s, image)
@@ -78,21 +83,33 @@ class Tracker:
     def _seen_within(self, span_s: float, time_s: float) -> list[Track]:
         return [track for track in self._tracks if track.in_view or time_s - track.seen_s <= span_s]
 
-    def _needs_detector(self, hands: list[Hand], time_s: float) -> bool:
-        # The tolerance keeps rounding from adding a frame to the period.
-        due = time_s - self._detected_s >= _DETECTOR_PERIOD_S - 1e-3
-        if len(hands) == self.estimator.max_hands:
-            return due and any(map(_is_faint, hands))
-        return due or not hands or len(hands) < len(self._seen_within(_SEARCH_S, time_s))
+    def _views(self, hands: list[Hand], time_s: float) -> Iterator[int | None]:
+        """What the detector searches in this frame, given the hands that were followed into it."""
+        if self._detected_s == -math.inf:
+            self._detected_s = self._tiled_s = time_s
+            yield None
+            return
+        now_s, is_full = time_s + _TIME_TOLERANCE_S, len(hands) == self.estimator.max_hands
+        due = now_s - self._detected_s >= _DETECTOR_PERIOD_S
+        missing = not hands or len(hands) < len(self._seen_within(_SEARCH_S, time_s))
+        if whole := (due and any(map(_is_faint, hands)) if is_full else due or missing):
+            self._detected_s = time_s
+            yield 0
+        period_s = _DETECTOR_PERIOD_S if whole else _TILE_PERIOD_S
+        if not hands or (not is_full and now_s - self._tiled_s >= period_s):
+            self._tiled_s = time_s
+            yield next(self._tiles)
 
-    def _detect(self, image: np.ndarray, followed: list[Hand]) -> list[Hand]:
-        """Check the hands that are followed against the detector, and add any others."""
+    def _detect(self, image: np.ndarray, followed: list[Hand], view: int | None) -> list[Hand]:
+        """Add the hands in a view. The whole picture's also checks the ones that are followed."""
         least = self.estimator.min_confidence
-        [rois] = self.estimator.detector([image], min(_MIN_SUPPORT_SCORE, least))
+        [rois] = self.estimator.detector([image], min(_MIN_SUPPORT_SCORE, least), view)
+        if view and not rois:
+            return followed
         hands = [
             hand
             for hand in followed
-            if not _is_faint(hand) or self._overlapping(hand, rois, _MIN_SUPPORT_OVERLAP)
+            if view or not _is_faint(hand) or self._overlapping(hand, rois, _MIN_SUPPORT_OVERLAP)
         ]
         # A hand explains one ROI only, so that a second hand just behind it is still looked at.
         for hand in hands:
@@ -138,7 +155,7 @@ def _holds(hand: Hand, image: np.ndarray) -> bool:
 
 
 def _is_faint(hand: Hand) -> bool:
-    return bool(hand.presence < _FAINT_PRESENCE or hand.scores.mean() < _FAINT_SCORE)
+    return hand.presence < _FAINT_PRESENCE or hand.joint_score < _FAINT_SCORE
 
 
 def _rereads(new: Hand, old: Hand, missing: bool) -> bool:
@@ -149,7 +166,7 @@ def _rereads(new: Hand, old: Hand, missing: bool) -> bool:
     """
     if new.duplicates(old):
         return True
-    if math.dist(centre(new), centre(old)) > _ON_TOP_DISTANCE * max(new.size_px, old.size_px):
+    if math.dist(new.centre_px, old.centre_px) > _ON_TOP_DISTANCE * max(new.size_px, old.size_px):
         return False
     if new.is_right != old.is_right:
         return not (new.is_clear or missing)

@@ -89,7 +89,7 @@ class Fitter:
         hold = self._hold if self._sightings < SETTLED_AFTER else math.inf
         fit = fit_hand(evidence, self._shape, hold, self._angles)
         self._angles, self._shape = fit.angles, fit.shape
-        self._hold += _HOLD_A_SIGHTING * hand.scores.mean() ** 2
+        self._hold += _HOLD_A_SIGHTING * hand.joint_score**2
         self._sightings += 1
         bones = fit.bones
         bones *= self._bone_length / math.hypot(*bones[_REFERENCE_BONE].tolist())

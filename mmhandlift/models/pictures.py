@@ -82,8 +82,10 @@ def _bundled_detector() -> NetworkDetector:
     return NetworkDetector(open_network(ModelFiles.of('finder', None, None)))
 
 
-def _detect(images: Sequence[np.ndarray], min_score: float) -> list[list[ROI]]:
-    return _bundled_detector()(images, min_score)
+def _detect(
+    images: Sequence[np.ndarray], min_score: float, view: int | None = None
+) -> list[list[ROI]]:
+    return _bundled_detector()(images, min_score, view)
 
 
 def _instances(hands: list[Hand], boxes: np.ndarray, box_scores: np.ndarray) -> InstanceData:

@@ -1,5 +1,6 @@
 """The shipped weights, on the README's render of a left hand and a right one."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -36,3 +37,14 @@ def test_mirroring_swaps_the_side_and_mirrors_the_joints(hands_in):
 
 def test_a_picture_with_no_hand_gives_none(hands_in):
     assert hands_in(PICTURE[:, :130]) == {}  # a shoulder and a jaw
+
+
+def test_openvino_finds_the_same_hands_and_loads_no_telemetry(hands_in):
+    expected = hands_in(PICTURE)
+    results = HandInferencer(runtime='openvino')([PICTURE] * 3, workers=2)
+    for [hands] in (result['predictions'] for result in results):
+        assert sorted(hand['hand_side'] for hand in hands) == sorted(expected)
+        for hand in hands:
+            apart = np.subtract(hand['keypoints'], expected[hand['hand_side']]['keypoints'])
+            assert np.linalg.norm(apart, axis=1).mean() < 3
+    assert 'openvino_telemetry' not in sys.modules

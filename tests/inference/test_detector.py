@@ -6,8 +6,14 @@ import torch
 from mmhandlift import HandInferencer
 from mmhandlift.errors import InputError
 from mmhandlift.inference.detector import NetworkDetector
+from mmhandlift.inference.estimator import TopDownEstimator
 from mmhandlift.inference.network import Network
+from mmhandlift.inference.tracker import Tracker
+from mmhandlift.skeleton import MIDDLE_MCP
 
+# Joints that ask for the very crop, 64 pixels wide, that they were seen in.
+HAND = np.linspace(-25.6, 25.6, 21)[:, None].repeat(2, axis=1) + 31.5
+HAND[MIDDLE_MCP] = 31.5
 DETECTOR = """
 default_scope = 'mmdet'
 model = dict(
@@ -42,11 +48,14 @@ def test_boxes_come_back_in_each_pictures_own_pixels():
 
 def white_squares(images):
     """An upright detector, which gives each white square at an angle of 1, and one poor guess."""
-    [image] = images
-    assert image.shape[0] % 32 == image.shape[1] % 32 == 0
-    _, _, boxes, centres = cv2.connectedComponentsWithStats((image[..., 0] > 127).astype(np.uint8))
-    rois = np.column_stack([centres, boxes[:, 2], np.ones(len(boxes))])
-    return rois[None], np.where(np.arange(len(rois)) == 0, 0.2, boxes[:, 2] > 15)[None]
+    assert images.shape[1] % 32 == images.shape[2] % 32 == 0
+    found = np.zeros((len(images), 20, 5))
+    for image, rows in zip(images, found, strict=True):
+        count, _, boxes, centres = cv2.connectedComponentsWithStats(np.uint8(image[..., 0] > 127))
+        is_square = (boxes[:, 2] > 15) & (np.abs(boxes[:, 2] - boxes[:, 3]) < 2)
+        rows[:count] = np.column_stack([centres, boxes[:, 2], np.ones(count), is_square])
+        rows[0, 4] = 0.2
+    return found[..., :4], found[..., 4]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +66,7 @@ def test_crops_come_back_once_each_however_many_and_small(shape, size):
     corners = [(20 + 1.3 * size * x, 20 + 1.3 * size * y) for x in range(3) for y in range(4)]
     for x, y in np.int32(corners):
         image[y : y + size, x : x + size] = 255
-    image[-250:, -250:] |= np.uint8(255 * (shape[0] == 1080))  # both of its scales see this one
+    image[-250:, -250:] |= np.uint8(255 * (shape[0] == 1080))  # the whole and a tile both see it
     [rois] = NetworkDetector(Network(white_squares, 200, upright=True))([image], 0.5)
     assert len(rois) == 12 + (shape[0] == 1080)
     found = np.array([(roi.crop.x, roi.crop.y, roi.crop.size, roi.crop.angle) for roi in rois])
@@ -65,11 +74,41 @@ def test_crops_come_back_once_each_however_many_and_small(shape, size):
         assert np.abs(found - (x + size / 2, y + size / 2, size, 1)).max(axis=1).min() < 5
 
 
+@pytest.mark.parametrize('corner', [(30, 20), (915, 495), (1800, 500), (900, 980)])
+def test_a_tracker_searches_a_large_frame_a_little_at_a_time_and_finds_a_small_hand(corner):
+    def counted(images):
+        searched[-1] += len(images)
+        return white_squares(images)
+
+    def is_white(cuts):
+        ones = np.ones((len(cuts), 21, 3))
+        return (
+            ones[..., :2] * HAND,
+            ones[..., 0],
+            ones,
+            ones[:, 0, 0],
+            cuts[:, 32, 32, 0] / 255,
+            ones,
+        )
+
+    finder = NetworkDetector(Network(counted, 200, upright=True))
+    tracker = Tracker(TopDownEstimator(Network(is_white, 64), finder))
+    (x, y), searched, counts = corner, [], []
+    image = np.zeros((1080, 1920, 3), np.uint8)
+    image[100:400, 400:700] = 255
+    for frame in range(12):
+        image[y : y + 90, x : x + 90] = 255 * (frame > 0)
+        searched.append(0)
+        counts.append(len(tracker.step(image, frame / 30)))
+    assert (counts[0], counts[-1]) == (1, 2)
+    assert (searched[0], max(searched[1:])) == (5, 1)
+
+
 @pytest.mark.parametrize('shape', [(1, 1), (1, 20_000), (5000, 3), (6000, 8000)])
 def test_a_picture_of_any_shape_costs_a_bounded_number_of_pixels(shape):
     def nothing(images):
         assert 0 < images.size < 3 * 700 * 700
-        return np.zeros((1, 1, 4)), np.zeros((1, 1))
+        return np.zeros((len(images), 1, 4)), np.zeros((len(images), 1))
 
     detector = NetworkDetector(Network(nothing, 200, upright=True))
     assert detector([np.zeros((*shape, 3), np.uint8)], 0) == [[]]
