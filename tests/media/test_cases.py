@@ -38,10 +38,17 @@ def test_a_browsers_recording_gives_a_bvh_frame_for_each_of_its_own(shared, tmp_
 
 
 def test_identities_and_sides_carry_on_through_a_change_of_size(shared):
-    results = HandInferencer()(shared / 'cases' / 'video' / 'size_changes.mkv')
-    first, *rest = ({h['hand_side']: h['track_id'] for h in r['predictions'][0]} for r in results)
-    assert first.keys() == {'left', 'right'}
-    assert rest == [first] * 15
+    def hands(name):
+        results = HandInferencer()(shared / 'cases' / 'video' / name)
+        return [{hand['hand_side']: hand for hand in each['predictions'][0]} for each in results]
+
+    changing, clean = hands('size_changes.mkv'), hands('clean.mp4')
+    widths = [image.shape[1] for _, image in frames(shared, 'size_changes.mkv')]
+    for side in ('left', 'right'):
+        assert len({each[side]['track_id'] for each in changing}) == 1
+        for found, true, width in zip(changing, clean, widths, strict=True):
+            scaled = np.multiply(found[side]['keypoints'], 640 / width)
+            assert np.linalg.norm(scaled - true[side]['keypoints'], axis=1).mean() < 20
 
 
 @pytest.mark.parametrize(
