@@ -24,14 +24,14 @@ class DistractorDataset(HandDataset):
     def count(self) -> int:
         require_labels(self.json)
         self._crops = [
-            (str(self.json.parent / image['file_name']), *crop)
+            (str(self.json.parent / image['file_name']), crop)
             for image in json.loads(self.json.read_bytes())['images']
             for crop in image['distractors']
         ]
         return len(self._crops)
 
     def read(self, index: int, with_picture: bool) -> Sample:
-        path, x, y, side, angle = self._crops[index]
+        path, (x, y, side, angle) = self._crops[index]
         rng = sample_rng()
         dx, dy, zoom, turn = rng.normal(0, (0.08 * side, 0.08 * side, 0.2, 0.5))
         crop = Crop(x + dx, y + dy, side * math.exp(zoom), angle + turn, bool(rng.integers(2)))

@@ -27,7 +27,8 @@ def rewrite(model: onnx.ModelProto) -> None:
 
     def replacements(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
         source, out = node.input[0], node.output[0]
-        if node.op_type == 'PRelu' and np.ndim(slopes := constants.get(node.input[1], 0)) == 3:
+        if node.op_type == 'PRelu' and np.ndim(constants.get(node.input[1], 0)) == 3:
+            slopes = constants[node.input[1]]
             yield helper.make_node('Relu', [source], [f'{out}.relu'], f'{out}.relu')
             yield per_channel(source, slopes, f'{out}.all')
             yield per_channel(f'{out}.relu', 1 - slopes, f'{out}.positive')
@@ -72,5 +73,5 @@ def _is_unpadded_conv(node: onnx.NodeProto) -> bool:
 
 
 def _channels(graph: onnx.GraphProto, name: str) -> int:
-    dims = next((v.type.tensor_type.shape.dim for v in graph.value_info if v.name == name), [])
-    return dims[1].dim_value if len(dims) == 4 else 0
+    shapes = (value.type.tensor_type.shape.dim for value in graph.value_info if value.name == name)
+    return next((dims[1].dim_value for dims in shapes if len(dims) == 4), 0)

@@ -163,11 +163,13 @@ class HandRegressor(HandModel):
         found = self._regress(inputs)
         # The distance of a two-dimensional Laplace error follows a gamma distribution of shape 2.
         reach = 2 * _SCORED_ERROR / found.spread
+        p_right, presence = found.logits.sigmoid().unbind(dim=1)
         return Estimate(
             (found.points + 1) * (self.input_size / 2) - 0.5,
             1 - (1 + reach) * (-reach).exp(),
             found.joints,
-            *found.logits.sigmoid().unbind(dim=1),
+            p_right,
+            presence,
             found.joints * found.joints.new_tensor([1, 1, -1]),
         )
 

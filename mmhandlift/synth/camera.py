@@ -58,7 +58,7 @@ def augment_camera(
         image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (5, 5), 0), -amount, 0)
     if packed < 0.5:
         quality = cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60 if hand_px < 50 else 30, 96))
-        image = cv2.imdecode(cv2.imencode('.jpg', image, quality)[1], cv2.IMREAD_COLOR)
+        image = np.asarray(cv2.imdecode(cv2.imencode('.jpg', image, quality)[1], cv2.IMREAD_COLOR))
     return cv2.resize(image, size) if shrunk else image
 
 

@@ -91,7 +91,7 @@ def made_up_background(index: int) -> np.ndarray:
         return (image * shade[..., None]).astype(np.uint8)
     # Hair, fur, folds and leaves run in curved ridges, as fingers do.
     for across in rng.integers((12, 40), (60, 200)):
-        ridges = _noise(rng, (rng.integers(3, 12), across), size)
+        ridges = _noise(rng, (int(rng.integers(3, 12)), across), size)
         shade *= 1.15 - rng.uniform(0, 0.7) * ridges * _noise(rng, (3, 3), size) ** 0.5
     image = cv2.convertScaleAbs(image * shade[..., None])
     bends = np.dstack([_noise(rng, (index % 7 + 2,) * 2, size) for _ in 'xy']) * rng.uniform(20, 90)

@@ -180,7 +180,8 @@ def _blacken_edge(rng: np.random.Generator, scene: Scene) -> None:
     corners = np.array([(0, -1), (0, 1), (1, 1), (1, -1)]) @ [outwards, along] * size
     polygon = np.rint(centre + edge * outwards + corners).astype(np.int32)
     before = np.bincount(scene.mask.ravel(), minlength=len(scene.hands) + 1)
-    mask = cv2.fillConvexPoly(scene.mask.copy(), polygon, (0,))
+    mask = scene.mask.copy()
+    cv2.fillConvexPoly(mask, polygon, (0,))
     after = np.bincount(mask.ravel(), minlength=len(before))
     if scene.hands and (1 - scene.hands[0].hidden) * after[1] < (1 - _MOST_HIDDEN) * before[1]:
         return

@@ -48,7 +48,7 @@ def import_wheel(wheel: Path, out_dir: Path) -> None:
     landmarks, palms = MediaPipeLandmarkBackbone(), PalmDetector()
     _fill([landmarks], _constants(_read(wheel, *_LANDMARKS)))
     _fill(palms.in_running_order(), _constants(_read(wheel, *_PALMS)))
-    for name, network in dict(landmarks=landmarks, palms=palms).items():
+    for name, network in (('landmarks', landmarks), ('palms', palms)):
         with atomic_path(out_dir / f'{name}.safetensors') as partial:
             save_file(network.state_dict(), partial)
 

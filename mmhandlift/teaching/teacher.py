@@ -117,7 +117,7 @@ class Teacher:
         small = resize(image, longer_side)
         height, width = image.shape[:2]
         view = Crop((width - 1) / 2, (height - 1) / 2, max(width, height), turns * math.pi / 2)
-        shown = Crop(*(np.array(small.shape[1::-1]) - 1) / 2, longer_side, view.angle)
+        shown = Crop((small.shape[1] - 1) / 2, (small.shape[0] - 1) / 2, longer_side, view.angle)
         # The bars beside a picture that is not square are left out, in whole cells.
         bar = (longer_side - min(small.shape[:2])) // 32 * 16
         is_wide = (width > height) != turns % 2

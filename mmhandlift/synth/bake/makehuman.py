@@ -72,4 +72,5 @@ class MakeHuman:
     def mask(self, name: str, size: int) -> np.ndarray:
         """A square mask over the texture's coordinates, in [0, 1]."""
         image = cv2.imread(str(self._root / f'textures/mpfb_{name}.jpg'), cv2.IMREAD_GRAYSCALE)
+        assert image is not None, name
         return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA) / 255
