@@ -4,6 +4,7 @@ It reads rhd/ and validation/ under $MMHANDLIFT_DATA, and prints the tables of t
 """
 
 import argparse
+import math
 import tempfile
 from pathlib import Path
 
@@ -17,10 +18,12 @@ from mmhandlift import HandInferencer
 from mmhandlift.crop import Crop
 from mmhandlift.evaluation.whole_picture import match, summarise
 from mmhandlift.media.pictures import read_picture, write_picture
-from mmhandlift.skeleton import BONES, to_layout
+from mmhandlift.skeleton import BONES, FINGERS, to_layout
 
 LABELLED = ('real_world', 'rhd', 'hagrid', 'ti1k')
-PARTS = (*LABELLED, 'altered', 'egohands', 'no_hands')
+PARTS = (*LABELLED, 'altered', 'egohands', 'no_hands', 'pinches')
+# The frames of pinches.mp4 in which the thumb meets each of these fingers.
+PINCHES = {'ring': slice(412, 426), 'little': slice(455, 475)}
 
 
 def draw(path, cases):
@@ -100,6 +103,18 @@ def score_empty(systems, worst):
             draw(worst / 'no_hands.png', wrong)
 
 
+def score_pinches(inferencer):
+    frames = [r['predictions'][0] for r in inferencer(sets.VALIDATION / 'clips/pinches.mp4')]
+    for finger, span in PINCHES.items():
+        tips = [FINGERS[finger][-1], FINGERS['thumb'][-1]]
+        gaps_mm = [
+            math.dist(*np.take(hands[0]['keypoints_3d'], tips, axis=0)) if hands else math.inf
+            for hands in frames[span]
+        ]
+        closed = f'{np.sum(np.less(gaps_mm, 30))} of {len(gaps_mm)} frames'
+        print(f'The {finger} pinch is under 30 mm in {closed}; median {np.median(gaps_mm):.0f} mm')
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--mediapipe-python', help='a Python that has mediapipe==0.10.14')
@@ -127,6 +142,8 @@ def main():
         score_boxes(systems, worst)
     if 'no_hands' in parts:
         score_empty(systems, worst)
+    if 'pinches' in parts:
+        score_pinches(ours)
 
 
 if __name__ == '__main__':

@@ -33,7 +33,8 @@ train_cfg = dict(
     val_interval=4,
     phases=[
         dict(_epoch, epochs=7, warmup_iters=150),
-        dict(_epoch, epochs=34, lr_scale=0.5, warmup_iters=60, cosine=True),
+        dict(_epoch, epochs=9, lr_scale=0.45),
+        dict(_epoch, epochs=23, lr_scale=0.25, cosine=True),
     ],
 )
 
