@@ -138,7 +138,7 @@ def _read_split(folder: Path) -> dict[str, np.ndarray]:
         masks = (folder / 'mask' / f'{number:05d}.png' for number in found['numbers'])
         measures = np.array(list(pool.map(_measure_mask, masks)))
     found.update(mask_pixels=measures[..., 0], mask_boxes=measures[..., 1:])
-    store_in_cache(cached, lambda partial: np.savez(partial, **found))
+    store_in_cache(cached, lambda partial: np.savez(partial, allow_pickle=False, **found))
     return found
 
 

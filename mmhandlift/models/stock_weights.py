@@ -11,7 +11,7 @@ from mmhandlift.models.estimator import HandPoseEstimator
 from mmhandlift.skeleton import NUM_JOINTS, WRIST_LAYOUTS
 
 _OUR_PARTS = ('lifter.', 'side_head.')
-_ORDERS = {None: range(NUM_JOINTS), **WRIST_LAYOUTS}
+_ORDERS = ((None, range(NUM_JOINTS)), *WRIST_LAYOUTS.items())
 
 
 def with_new_parts(model: Any, checkpoint: dict[str, Any], source: str) -> dict[str, Tensor]:
@@ -34,7 +34,7 @@ def _check_order(checkpoint: dict[str, Any], layout: str | None, source: str) ->
     if not names:
         return
     hands = match_joints([names[index] for index in sorted(names)])
-    for name, order in _ORDERS.items():
+    for name, order in _ORDERS:
         if len(hands) == 1 and (hands[0].order == np.take(order, WRIST_LAYOUTS['coco'])).all():
             if name == layout:
                 return
