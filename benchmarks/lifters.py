@@ -2,8 +2,7 @@
 
 It reads stb/labels and, for `rhd`, rhd_all_test_labels/anno_evaluation.mat under $MMHANDLIFT_DATA.
 
-    ablate  trains the improved lifter on STB B3-B6 and scores B2, with one thing changed at a time
-    stb  trains on B2-B6 and scores B1
+    stb  trains on STB's B2-B6 and scores B1
     rhd  trains on our renders and scores RHD's test poses
 """
 
@@ -14,24 +13,9 @@ import numpy as np
 from budget import configured, score, train_for
 
 Options = dict[str, Any]
-LR, BATCH = 'optim_wrapper.optimizer.lr', 'train_dataloader.batch_size'
 SOURCES = 'train_dataloader.dataset.sources', 'test_dataloader.dataset.sources'
 FLAT_CROPS = {'model.virtual_camera': False}
 DIRECT = {'model.lifter.direct': True}
-TWO_STREAMS = {
-    'model.lifter.direct': False,
-    'model.lifter.view_convs': (),
-    'model.lifter.view_hidden': (128, 128, 128),
-}
-ADAMW = {'optim_wrapper.optimizer.type': 'AdamW', 'optim_wrapper.optimizer.fused': True, LR: 3e-3}
-
-
-def stb(*scenes: int) -> Options:
-    names = [f'B{scene}{motion}' for scene in scenes for motion in ('Counting', 'Random')]
-    return dict(stb=dict(sequences=names))
-
-
-SPLIT = dict(zip(SOURCES, (stb(3, 4, 5, 6), stb(2)), strict=True))
 RENDERS = dict(type='RenderedHandDataset', count=1_000_000, seed=20, size=256)
 RHD_POSES = dict(
     type='RHDDataset',
@@ -47,18 +31,6 @@ PAPER, IMPROVED = 'lifter_stb', 'lifter_stb_improved'
 
 #: For each experiment, the options of all its runs, and each run's config and own options.
 EXPERIMENTS: dict[str, tuple[Options, dict[str, tuple[str, Options]]]] = {
-    'ablate': (
-        SPLIT,
-        {
-            'Improved': (IMPROVED, {}),
-            'Two streams, 6D': (IMPROVED, {**TWO_STREAMS, 'model.lifter.rotation': '6d'}),
-            'Two streams, axis-angle': (IMPROVED, TWO_STREAMS),
-            'No turned views': (IMPROVED, {'model.lifter.views': None, BATCH: 32}),
-            'No virtual camera': (IMPROVED, FLAT_CROPS),
-            'No residual blocks': (IMPROVED, {'model.lifter.residual': False}),
-            'AdamW for Muon': (IMPROVED, ADAMW),
-        },
-    ),
     'stb': ({}, {'PosePrior': (PAPER, {}), 'Direct': (PAPER, DIRECT), 'Improved': (IMPROVED, {})}),
     'rhd': (TRANSFER, {'Improved': (IMPROVED, {}), 'No virtual camera': (IMPROVED, FLAT_CROPS)}),
 }
