@@ -63,9 +63,7 @@ def scored(sample, hands, size, camera=None, bone_mm=MEAN_BONE_MM):
 
 
 def pictures(estimator):
-    print(
-        '| Set | 3D error, no fit | With the fit | Reprojection | `position`, median error |'
-    )
+    print('| Set | 3D error, no fit | With the fit | Reprojection | `position`, median error |')
     print('|---|---|---|---|---|')
     for name in ('real_world', 'rhd'):
         errors_mm, shares, places_mm = [], [], []

@@ -34,7 +34,7 @@ train_cfg = dict(
     phases=[
         dict(_epoch, epochs=7, warmup_iters=150),
         dict(_epoch, epochs=9, lr_scale=0.45),
-        dict(_epoch, epochs=23, lr_scale=0.25, cosine=True),
+        dict(_epoch, epochs=18, lr_scale=0.25, cosine=True),
     ],
 )
 

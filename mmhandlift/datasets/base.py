@@ -60,12 +60,6 @@ def data_path(path: str | Path) -> Path:
     return Path(str(path).replace('$MMHANDLIFT_DATA', root)).expanduser()
 
 
-def require_labels(path: Path) -> None:
-    """Fail if a label file is missing."""
-    if not path.is_file():
-        raise InputError(f'A label file is missing: {path}.')
-
-
 def hand_sample(
     keypoints_px: np.ndarray,
     visible: np.ndarray,

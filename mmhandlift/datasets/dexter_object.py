@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from mmpose.registry import DATASETS
 
-from mmhandlift.datasets.base import data_path, require_labels
+from mmhandlift.datasets.base import data_path
 from mmhandlift.datasets.file_dataset import FileDataset, Labels
-from mmhandlift.datasets.label_files import find_download
+from mmhandlift.datasets.label_files import find_download, require_labels
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, SIDES

@@ -1,13 +1,13 @@
 """Crops that a detector took for hands and that hold none, from which presence is learnt."""
 
-import json
 import math
 from typing import Any
 
 from mmpose.registry import DATASETS
 
 from mmhandlift.crop import Crop
-from mmhandlift.datasets.base import HandDataset, data_path, require_labels
+from mmhandlift.datasets.base import HandDataset, data_path
+from mmhandlift.datasets.label_files import read_json
 from mmhandlift.datasets.transforms import Sample, no_hand, sample_rng
 
 
@@ -22,10 +22,9 @@ class DistractorDataset(HandDataset):
         super().__init__(**kwargs)
 
     def count(self) -> int:
-        require_labels(self.json)
         self._crops = [
             (str(self.json.parent / image['file_name']), crop)
-            for image in json.loads(self.json.read_bytes())['images']
+            for image in read_json(self.json)['images']
             for crop in image['distractors']
         ]
         return len(self._crops)

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from mmhandlift.datasets.base import require_labels
 from mmhandlift.errors import InputError
 
 
@@ -25,6 +24,12 @@ def find_download(data_root: Path, marker: str, title: str, source: str) -> Path
         f'{title} is missing: {data_root.absolute()} {cause}. Download it from {source} and unpack '
         'it there, or point MMHANDLIFT_DATA at the folder above it.'
     )
+
+
+def require_labels(path: Path) -> None:
+    """Fail if a label file is missing."""
+    if not path.is_file():
+        raise InputError(f'A label file is missing: {path}.')
 
 
 def read_json(path: Path) -> Any:

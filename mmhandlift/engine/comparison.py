@@ -21,13 +21,13 @@ from mmhandlift.datasets.transforms import LoadPicture
 from mmhandlift.engine.lifting import can_lift_labels, lift_labels
 from mmhandlift.engine.pipelines import fit_pipelines
 from mmhandlift.errors import InputError
+from mmhandlift.evaluation import figures
 from mmhandlift.evaluation.hand_metric import HandMetric, Scored
 from mmhandlift.models.estimator import HandPoseEstimator
 from mmhandlift.models.hand_model import HandModel
 from mmhandlift.models.loading import check_device, load_weights
 from mmhandlift.sinks.replacing import replacing
 from mmhandlift.skeleton import NUM_JOINTS
-from mmhandlift.visualization import figures
 
 _COLUMNS = {
     'epe_mean_px': '2D mean, px',

@@ -25,7 +25,7 @@ MIN_CONFIDENCE = 0.35
 _PASSES_UPRIGHT, _PASSES_UNTURNED = 4, 1
 # A crop is refined while it differs by more than this from the one that its joints ask for: in
 # place as a share of its size, in the logarithm of its size, or in angle.
-_MAX_SHIFT, _MAX_ZOOM, _MAX_TURN = 0.1, 0.2, math.radians(25)
+_MAX_SHIFT, _MAX_ZOOM, _MAX_TURN = 0.14, 0.27, math.radians(35)
 # Under this presence there are no joints to refine a crop by.
 _MIN_PRESENCE_TO_REFINE = 0.05
 # What is left of the score of a joint outside the picture, which is a guess however sure.
