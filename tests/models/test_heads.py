@@ -39,7 +39,7 @@ HEADS = dict(
     msra=dict(MAPS, decoder=MSRA),
     udp=dict(MAPS, decoder=UDP),
     simcc=dict(RTMCC, decoder=SIMCC),
-    plain_simcc=dict(RTMCC, type='SimCCHead', deconv_type=None, decoder=SIMCC),
+    plain_simcc=dict(RTMCC, type='SimCCHead', deconv_out_channels=None, decoder=SIMCC),
     regression=dict(POOLED, type='RegressionHead'),
     rle=dict(POOLED, type='RLEHead'),
     coco=dict(RTMCC, decoder=dict(type='WristFirst', codec=SIMCC)),

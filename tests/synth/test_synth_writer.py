@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+from mmhandlift.cli import synth as command
 from mmhandlift.errors import InputError
 from mmhandlift.geometry import camera_matrix, project
 from mmhandlift.skeleton import from_layout
-from mmhandlift.synth import Renderer, command
+from mmhandlift.synth import Renderer
 
 
 def synth(*arguments):
