@@ -1,6 +1,6 @@
 """Recall and false hands at each `bbox_thr`, on the held-out split that tools/label.py writes.
 
-The default is the lowest threshold at which at most one picture without hands in 200 gives one.
+The default is the lowest threshold at which at most one picture without hands in 100 gives one.
 Each such picture is seen in four ways, since there are few of them.
 """
 

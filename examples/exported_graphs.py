@@ -40,7 +40,7 @@ for index in np.flatnonzero(scores >= MIN_SCORE):
 
     # 3. Run the pose graph, and bring its answers back to the picture.
     [keypoints], _, [joints], [right], [presence], _ = pose.run(None, {'crops': crop[None]})
-    if scores[index] * presence >= MIN_SCORE:
+    if scores[index] * presence**4 >= MIN_SCORE:
         hand = {
             'keypoints': (centre + (keypoints - middle) @ turn / zoom).tolist(),
             'keypoints_3d': (40 * np.column_stack([joints[:, :2] @ turn, joints[:, 2]])).tolist(),

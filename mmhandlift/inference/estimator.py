@@ -19,7 +19,7 @@ from mmhandlift.inference.hand import Hand
 from mmhandlift.inference.network import Network
 
 #: The default of ``bbox_thr``; docs/model_card.md says how it was chosen.
-MIN_CONFIDENCE = 0.35
+MIN_CONFIDENCE = 0.4
 # The most passes over one hand, for a network that sees hands upright and for one that does not.
 # The first needs joints to turn its crop by. The second, the paper's, is too large to run twice.
 _PASSES_UPRIGHT, _PASSES_UNTURNED = 4, 1
@@ -113,7 +113,7 @@ class TopDownEstimator:
         if not self.pose.upright:
             jobs = [(image, replace(roi, crop=replace(roi.crop, angle=0.0))) for image, roi in jobs]
         hands = self._refine(jobs)
-        # The flip test averages two presences, so it cannot save a hand that is far under `least`.
+        # The flip test averages two presences, and seldom saves a hand that is far under `least`.
         flipped = {
             index: (image, replace(roi, crop=replace(self.crop_for(hand), mirrored=True)))
             for index, ((image, roi), hand) in enumerate(zip(jobs, hands, strict=True))

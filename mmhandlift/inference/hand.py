@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 _MIN_SIZE_PX = 1.0
+# Most training crops hold a hand, so presence is optimistic. On held-out pictures, this power of it
+# tells hands from false ones better than it does itself.
+_PRESENCE_POWER = 4
 # A size is the longer edge of the box round a hand's joints. Two results whose joints are closer
 # than this on average, in sizes, are one hand.
 _SAME_HAND_DISTANCE = 0.2
@@ -50,7 +53,7 @@ class Hand:
     @property
     def confidence(self) -> float:
         """How sure both networks are that this is a hand. Users see it as ``bbox_score``."""
-        return self.detector_score * self.presence
+        return self.detector_score * self.presence**_PRESENCE_POWER
 
     @cached_property
     def joint_score(self) -> float:
