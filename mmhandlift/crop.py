@@ -118,9 +118,10 @@ class Crop:
             warped = cv2.warpAffine(image, self.matrix(fine)[:2], (fine, fine))
         else:
             warped = cv2.warpPerspective(image, self.matrix(fine), (fine, fine))
-        if fine == pixels:
-            return warped
-        return cv2.resize(warped, (pixels, pixels), interpolation=cv2.INTER_AREA)
+        while fine > pixels:  # INTER_AREA is slow unless it halves
+            fine //= 2
+            warped = cv2.resize(warped, (fine, fine), interpolation=cv2.INTER_AREA)
+        return warped
 
 
 def _map(points: np.ndarray, homography: np.ndarray) -> np.ndarray:

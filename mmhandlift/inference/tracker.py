@@ -19,7 +19,7 @@ _MIN_PRESENCE, _MIN_JOINTS_IN_VIEW = 0.35, 5
 _DETECTOR_PERIOD_S = 0.2
 # A large frame's tiles are searched one at a time, so that no frame takes long. This is the time
 # between them, unless the frame has had to search the whole picture.
-_TILE_PERIOD_S = 0.05
+_TILE_PERIOD_S = 0.1
 # Keeps rounding from adding a frame to a period.
 _TIME_TOLERANCE_S = 1e-3
 # For how long a lost hand is searched for in every frame, and for how long it keeps its identity.

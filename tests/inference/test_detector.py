@@ -96,7 +96,7 @@ def test_a_tracker_searches_a_large_frame_a_little_at_a_time_and_finds_a_small_h
     (x, y), searched, counts = corner, [], []
     image = np.zeros((1080, 1920, 3), np.uint8)
     image[100:400, 400:700] = 255
-    for frame in range(12):
+    for frame in range(16):
         image[y : y + 90, x : x + 90] = 255 * (frame > 0)
         searched.append(0)
         counts.append(len(tracker.step(image, frame / 30)))
