@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import onnxruntime
 
-MIN_SCORE = 0.35
+MIN_SCORE = 0.4
 
 finder, pose = (onnxruntime.InferenceSession(path) for path in sys.argv[1:3])
 finder_size, pose_size = (

@@ -6,8 +6,9 @@ import numpy as np
 
 from mmhandlift.inference.hand import Hand
 
-# A hand whose mean joint score, or the probability of whose handedness, is under this is tested.
-_CERTAIN = 0.85
+# A hand is tested if its presence or the probability of its handedness is under the first, or any
+# joint's score under the second. A mean would hide one finger that is taken for its neighbour.
+_CERTAIN, _CERTAIN_JOINT = 0.85, 0.6
 # Two readings that are closer than this on average, in hand sizes, are averaged.
 _SAME_READING_DISTANCE = 0.15
 # A joint that one reading is sure of is not pulled away by the other's guess.
@@ -17,7 +18,8 @@ _TINY = 1e-6
 
 def needs_flip_test(hand: Hand) -> bool:
     """Whether its joints or its handedness are in doubt."""
-    return min(hand.joint_score, hand.presence, max(hand.p_right, 1 - hand.p_right)) < _CERTAIN
+    least = min(hand.presence, max(hand.p_right, 1 - hand.p_right))
+    return least < _CERTAIN or bool(hand.scores.min() < _CERTAIN_JOINT)
 
 
 def reconcile(first: Hand, second: Hand) -> Hand:

@@ -8,6 +8,7 @@ import pytest
 
 from mmhandlift import HandInferencer
 from mmhandlift.media.pictures import read_picture
+from mmhandlift.skeleton import FINGERS
 
 PICTURE = read_picture(Path(__file__).parents[2] / 'docs' / 'images' / 'sample.jpg')
 
@@ -18,11 +19,32 @@ def hands_in():
     return lambda image: {h['hand_side']: h for h in next(inferencer(image))['predictions'][0]}
 
 
-def test_two_hands_give_two_results_with_their_fingertips_in_place(hands_in):
-    hands = hands_in(PICTURE)
-    assert hands.keys() == {'left', 'right'}
-    assert hands['left']['keypoints'][20] == pytest.approx((194, 86), abs=15)  # the thumb
-    assert hands['right']['keypoints'][16] == pytest.approx((436, 190), abs=20)  # the index
+def test_two_hands_give_two_results(hands_in):
+    assert hands_in(PICTURE).keys() == {'left', 'right'}
+
+
+# The right hand pinches with its middle finger, which crosses in front of the index.
+CROSSED = pytest.mark.xfail(reason='the model mixes up these two fingers', strict=True)
+
+
+@pytest.mark.parametrize(
+    ('side', 'finger', 'rendered_at'),
+    [
+        ('left', 'little', (333, 116)),
+        ('left', 'ring', (347, 63)),
+        ('left', 'middle', (339, 36)),
+        ('left', 'index', (303, 30)),
+        ('left', 'thumb', (194, 88)),
+        ('right', 'little', (429, 375)),
+        ('right', 'ring', (393, 366)),
+        pytest.param('right', 'middle', (434, 192), marks=CROSSED),
+        pytest.param('right', 'index', (394, 322), marks=CROSSED),
+        ('right', 'thumb', (461, 198)),
+    ],
+)
+def test_fingertips_are_where_they_were_rendered(hands_in, side, finger, rendered_at):
+    found = hands_in(PICTURE)[side]['keypoints'][FINGERS[finger][-1]]
+    assert found == pytest.approx(rendered_at, abs=15)
 
 
 def test_mirroring_swaps_the_side_and_mirrors_the_joints(hands_in):

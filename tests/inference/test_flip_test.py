@@ -12,7 +12,7 @@ CLEAR = Hand(POINTS, np.full(21, 0.95), JOINTS, -JOINTS, 0.99, 1.0, 0.9)
 
 
 @pytest.mark.parametrize(
-    'doubt', [dict(scores=np.full(21, 0.6)), dict(p_right=0.4), dict(presence=0.6)]
+    'doubt', [dict(scores=np.r_[0.5, [0.99] * 20]), dict(p_right=0.4), dict(presence=0.6)]
 )
 def test_only_a_hand_in_doubt_is_tested(doubt):
     assert not needs_flip_test(CLEAR)
