@@ -16,13 +16,13 @@ from mmhandlift.kinematics.forward import CENTRING, MIRROR
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, PALM
 
 # The errors, in reference bones, of a joint with a good score: x and y in the picture, then in 3D.
-_ERRORS = np.array([0.07, 0.07, 0.16, 0.16, 0.14])
+_ERRORS = np.array([0.05, 0.05, 0.1, 0.1, 0.1])
 # How each of those errors grows as the score falls.
 _POWERS = np.array([0.6, 0.6, 0.35, 0.35, 0.35])
 _GOOD_SCORE, _MIN_SCORE, _MAX_SCORE = 0.9, 0.02, 0.99
 # A fingertip this near the thumb's, in reference bones along x, y and z, is drawn towards it, so
 # that the fit does not open a pinch. The second row is the gap that costs as much as one error.
-_PINCH_REACH, _PINCH_GAP = np.array([(0.5, 0.5, 1.6), (0.4, 0.4, 0.08)])
+_PINCH_REACH, _PINCH_GAP = np.array([(0.5, 0.5, 1.6), (0.8, 0.8, 0.16)])
 # A camera that is not known is taken to be at least this many hand sizes away.
 _MIN_FOCAL_SIZES = 3.0
 
