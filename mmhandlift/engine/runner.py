@@ -1,6 +1,7 @@
 """MMEngine's runner, with CPU processes, a guarded work folder and safe checkpoints."""
 
 import glob
+import uuid
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,10 @@ class HandRunner(Runner):
             raise InputError("Processes cannot share Apple's GPU, so leave out --launcher.")
         start_cpu_processes(cfg)
         return super().from_cfg(cfg)
+
+    def build_message_hub(self, message_hub: Any = None) -> Any:
+        """MMEngine names it by the second, so two quick runs would share their best score."""
+        return super().build_message_hub(message_hub or dict(name=uuid.uuid4().hex))
 
     def dump_config(self) -> None:
         """MMEngine would replace any file of the config's name, so `train` saves it instead."""

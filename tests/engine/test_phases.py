@@ -226,6 +226,15 @@ def test_the_best_checkpoint_goes_only_once_a_better_is_written(train, tmp_path,
     assert [path.name for path in tmp_path.glob('best_*')] == [f'best_score_epoch_{kept}.pth']
 
 
+def test_runs_that_start_in_the_same_second_each_keep_their_own_best(train, tmp_path):
+    best = ['default_hooks.checkpoint.save_best=score', 'default_hooks.checkpoint.rule=greater']
+    scores = mock.patch.object(HandMetric, 'evaluate', side_effect=[dict(score=2), dict(score=1)])
+    with scores, mock.patch('time.strftime', return_value='20270101_000000'):
+        for name in 'ab':
+            train(tmp_path / name, 'train_cfg.max_epochs=1', *best)
+    assert len(list(tmp_path.glob('*/best_*'))) == 2
+
+
 def test_tensorboard_gets_losses_scores_and_pictures(train, tmp_path):
     backend = 'visualizer.vis_backends.0.type=TensorboardVisBackend'
     drawing = ['visualizer.name=board', 'default_hooks.visualization.enable=True']
