@@ -16,7 +16,7 @@ from mmhandlift.kinematics.forward import CENTRING, MIRROR
 from mmhandlift.skeleton import FINGERTIPS, NUM_JOINTS, PALM
 
 # The errors, in reference bones, of a joint with a good score: x and y in the picture, then in 3D.
-_ERRORS = np.array([0.05, 0.05, 0.1, 0.1, 0.1])
+_ERRORS = np.array([0.07, 0.07, 0.16, 0.16, 0.14])
 # How each of those errors grows as the score falls.
 _POWERS = np.array([0.6, 0.6, 0.35, 0.35, 0.35])
 _GOOD_SCORE, _MIN_SCORE, _MAX_SCORE = 0.9, 0.02, 0.99
