@@ -1,16 +1,21 @@
-# The bundled hand detector: MediaPipe's palm network, with a lighter stem, under our head.
+# The bundled hand detector: MediaPipe's palm network under our head.
 _base_ = ['_base_/runtime.py', '_base_/bundled.py']
 
 data_mode = 'bottomup'
 train_size = 192
 
-_start = dict(
-    type='Pretrained', checkpoint=f'{_base_.mediapipe}/palms.safetensors', prefix='backbone.'
-)
 model = dict(
     type='HandDetector',
     input_size=200,
-    backbone=dict(type='LightPalmBackbone', init_cfg=_start),
+    backbone=dict(
+        type='MediaPipePalmBackbone',
+        init_cfg=dict(
+            type='Pretrained',
+            checkpoint=f'{_base_.mediapipe}/palms.safetensors',
+            prefix='backbone.',
+        ),
+        frozen=['stem'],
+    ),
     head=dict(type='RegionHead', in_channels=(128, 256)),
 )
 
@@ -21,32 +26,16 @@ optim_wrapper = dict(
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
     clip_grad=dict(max_norm=10),
 )
-_mix = dict(rendered=42, unlabelled=30, photos=9, clips=3, no_hands=16)
+_epoch = dict(
+    mix=dict(rendered=35, unlabelled=33, photos=11, clips=4, no_hands=17), epoch_size=8000
+)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(mix=_mix, epoch_size=8000, epochs=8, warmup_iters=150, cosine=True)],
-)
-# The shipped weights come from tools/distil.py, which takes that mix and these settings. The new
-# stem needs it, so give tools/train.py `load_from=mmhandlift://bundled_finder`.
-distilling = dict(
-    student=dict(
-        teacher=dict(type='MediaPipePalmBackbone', init_cfg=_start),
-        teacher_size=train_size,
-        hinted=0.5,
-        hints=dict(
-            stem=dict(teacher='stem', weight=2),
-            merge16=dict(teacher='merge16', weight=0.5, channels=(256, 256)),
-            merge8=dict(teacher='merge8', weight=0.5, channels=(128, 128)),
-        ),
-    ),
-    optimizer=dict(optim_wrapper['optimizer'], lr=2e-3),
-    # The stem's last batch norm has far to go, to the mean and spread of the teacher's map.
-    lr_mult={'backbone': 0.15, 'backbone.stem': 1.5, 'backbone.stem.7.1': 10},
-    copying=0.07,
-    batch_size=256,
-    kept=120_000,
-    most_uses=8,
+    phases=[
+        dict(_epoch, epochs=4, warmup_iters=150),
+        dict(_epoch, epochs=18, warmup_iters=60, cosine=True),
+    ],
 )
 
 _rendered = dict(
@@ -61,7 +50,7 @@ train_dataloader = dict(
     dataset=dict(
         type='HandMix',
         sources=dict(
-            rendered=dict(_rendered, count=10_000_000, seed=2, repeats=3),
+            rendered=dict(_rendered, count=10_000_000, seed=2, repeats=4),
             unlabelled=dict(_coco, ann_file=f'{_train}/unlabelled.json'),
             photos=dict(_coco, ann_file=f'{_train}/photos.json'),
             clips=dict(_coco, ann_file=f'{_train}/clips.json'),

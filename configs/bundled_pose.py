@@ -1,19 +1,19 @@
-# The bundled pose model: MediaPipe's landmark network under our head, on upright 160 px crops.
+# The bundled pose model: MediaPipe's landmark network under our head, on upright 192 px crops.
 _base_ = ['_base_/runtime.py', '_base_/bundled.py']
 
-input_size = 160
-_start = dict(
-    type='MediaPipeLandmarkBackbone',
-    init_cfg=dict(type='Pretrained', checkpoint=f'{_base_.mediapipe}/landmarks.safetensors'),
-)
+input_size = 192
 model = dict(
     type='HandRegressor',
     input_size=input_size,
     upright=True,
     virtual_camera=True,
     data_preprocessor=dict(type='CropPreprocessor', equalise=True),
-    # The fine maps have few weights and the slowest gradients.
-    backbone=dict(_start, frozen=['stem', 'stages.0']),
+    backbone=dict(
+        type='MediaPipeLandmarkBackbone',
+        init_cfg=dict(type='Pretrained', checkpoint=f'{_base_.mediapipe}/landmarks.safetensors'),
+        # The fine maps have few weights and the slowest gradients.
+        frozen=['stem', 'stages.0', 'stages.1', 'stages.2.0.0'],
+    ),
     head=dict(type='JointCorrectionHead'),
 )
 
@@ -24,29 +24,18 @@ optim_wrapper = dict(
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.4))),
     clip_grad=dict(max_norm=10),
 )
-_mix = dict(rendered=60, unlabelled=18, photos=9, clips=2.5, distractors=1.5, no_hands=9)
+_epoch = dict(
+    mix=dict(rendered=55, unlabelled=20, photos=12, clips=3, distractors=2, no_hands=8),
+    epoch_size=8000,
+)
 train_cfg = dict(
     type='PhasedTrainLoop',
     val_interval=4,
-    phases=[dict(mix=_mix, epoch_size=8000, epochs=32, warmup_iters=150, cosine=True)],
-)
-# The shipped weights come from tools/distil.py, which takes that mix and these settings.
-distilling = dict(
-    student=dict(
-        teacher=_start,
-        teacher_size=224,
-        hinted=0.25,
-        hints={
-            'stages.2': dict(teacher='stages.2', weight=0.4, channels=(112, 112)),
-            'last': dict(teacher='last', weight=0.3, channels=(1152, 1152)),
-        },
-    ),
-    optimizer=dict(optim_wrapper['optimizer'], lr=1.5e-3),
-    lr_mult=dict(backbone=0.2),
-    copying=0,
-    batch_size=384,
-    kept=200_000,
-    most_uses=8,
+    phases=[
+        dict(_epoch, epochs=7, warmup_iters=150),
+        dict(_epoch, epochs=9, lr_scale=0.45),
+        dict(_epoch, epochs=18, lr_scale=0.25, cosine=True),
+    ],
 )
 
 # Most crops are upright, as the detector's are. A box from the user comes at any angle.
@@ -61,7 +50,7 @@ train_dataloader = dict(
         type='HandMix',
         sources=dict(
             rendered=dict(
-                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.04, repeats=2
+                _rendered, count=10_000_000, seed=0, framing=framing, empty=0.04, repeats=3
             ),
             unlabelled=dict(type='CocoHandDataset', ann_file=f'{_train}/unlabelled.json'),
             photos=dict(type='CocoHandDataset', ann_file=f'{_train}/photos.json'),

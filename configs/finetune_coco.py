@@ -3,7 +3,7 @@
 _base_ = ['bundled_pose.py']
 
 load_from = 'mmhandlift://bundled_pose'
-model = dict(backbone=dict(init_cfg=None, frozen=['stem', 'stages.0', 'stages.1', 'stages.2.0.0']))
+model = dict(backbone=dict(init_cfg=None))
 
 # Renders keep up what your labels may lack: depth, handedness, and crops with no hand.
 train_cfg = dict(

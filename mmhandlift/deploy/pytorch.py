@@ -1,10 +1,6 @@
 """Networks in PyTorch, which is the reference for every other runtime."""
 
-import threading
-from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,9 +13,6 @@ from mmhandlift.models.weights import read_checkpoint
 
 # The method of a PyTorch network that each kind runs.
 _METHODS = {'pose': 'estimate', 'finder': 'find'}
-# Each shape of input has its own CUDA graph, which holds memory.
-_MOST_SHAPES = 16
-_RECORDING = threading.Lock()
 
 
 def config_and_weights(files: ModelFiles) -> tuple[Path, Path]:
@@ -57,42 +50,8 @@ def open_pytorch(files: ModelFiles, device: str) -> Network:
     """Run a network as it was trained, in 32 bits."""
     graph = Graph(files, device)
 
-    @lru_cache(_MOST_SHAPES)
-    def for_shape(shape: tuple[int, ...]) -> Callable[[torch.Tensor], tuple[torch.Tensor, ...]]:
-        if torch.device(device).type == 'cuda':
-            return _recorded(graph, torch.zeros(shape, dtype=torch.uint8, device=device))
-        return lambda images: graph(images.to(device))
-
     @torch.inference_mode()
     def run(images: np.ndarray) -> list[np.ndarray]:
-        outputs = for_shape(images.shape)(torch.from_numpy(images))
-        return [output.cpu().numpy() for output in outputs]
+        return [output.cpu().numpy() for output in graph(torch.from_numpy(images).to(device))]
 
     return Network(run, graph.input_size, **graph.flags)
-
-
-def _recorded(graph: Graph, slot: torch.Tensor) -> Callable[[torch.Tensor], Any]:
-    """Record a CUDA graph on `slot`, since starting a network's kernels takes longer than they do.
-
-    A network that waits for the CPU on its way cannot be recorded, and runs as it is.
-    """
-    with torch.cuda.device(slot.device):
-        graph(slot)  # libraries choose their kernels on a first run
-        recording = torch.cuda.CUDAGraph()
-        try:
-            # The outer block restores the stream, which a failed recording leaves switched.
-            with (
-                _RECORDING,
-                torch.cuda.stream(torch.cuda.current_stream()),
-                torch.cuda.graph(recording, capture_error_mode='thread_local'),
-            ):
-                outputs = graph(slot)
-        except RuntimeError:
-            return lambda images: graph(images.to(slot.device))
-
-    def replay(images: torch.Tensor) -> Any:
-        slot.copy_(images)
-        recording.replay()
-        return outputs
-
-    return replay

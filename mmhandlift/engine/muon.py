@@ -49,8 +49,9 @@ class MuonAdamW(torch.optim.AdamW):
                 update = orthogonalise(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
                 rate = group['lr'] * _UPDATE_RMS * max(update.shape) ** 0.5
                 if self.full_rate_rms:
-                    full_norm = self.full_rate_rms * weight.numel() ** 0.5
-                    update *= (weight.norm() / full_norm).clamp(0.1, 1)
+                    rate *= min(
+                        max(float(weight.square().mean()) ** 0.5 / self.full_rate_rms, 0.1), 1
+                    )
                 weight.mul_(1 - group['lr'] * group['weight_decay'])
                 weight.sub_(update.reshape(weight.shape), alpha=rate)
                 weight.grad = None  # which is how AdamW knows to pass it over

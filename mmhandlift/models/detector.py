@@ -17,6 +17,7 @@ from mmpose.registry import MODELS
 from mmpose.structures import PoseDataSample
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from mmhandlift.errors import InputError
 from mmhandlift.models.losses import weighted_mean
@@ -33,8 +34,6 @@ _PRIOR_LOGIT, _USUAL_SIZE_PX = -4.0, 72.0
 _DARKEST_WHITE = 24.0
 # How many guesses a prediction for scoring holds.
 _SCORED = 16
-# The most hands, and the most ignored boxes, that one cut for training may hold.
-_MOST_LABELS = 24
 
 
 class Regions(NamedTuple):
@@ -54,7 +53,7 @@ class BrighteningPreprocessor(CropPreprocessor):
     """Gives RGB from 0 to 1, with a dim picture scaled up until its brightest value is 1."""
 
     def normalise(self, crops: Tensor) -> Tensor:
-        rgb = crops.float().index_select(1, self.to_rgb)
+        rgb = crops.float()[:, [2, 1, 0]]
         brightest = rgb.amax(dim=(1, 2, 3), keepdim=True).clamp(min=_DARKEST_WHITE)
         return (rgb / brightest).contiguous(memory_format=torch.channels_last)
 
@@ -113,24 +112,15 @@ class HandDetector(BasePoseEstimator):
         return maps[:, :1] + _PRIOR_LOGIT, centres, log_sizes, directions, cells_px
 
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
-        return self.losses(inputs, self.gather_labels(data_samples, inputs.device))
-
-    @staticmethod
-    def gather_labels(samples: Sequence[PoseDataSample], device: torch.device) -> dict[str, Tensor]:
-        """Each picture's ``hands`` and ``ignored`` boxes, filled up with rows far outside it."""
-        labels = {}
-        for name in ('hands', 'ignored'):
-            rows = [sample.get(name)[:_MOST_LABELS] for sample in samples]
-            filled = np.full((len(rows), _MOST_LABELS, rows[0].shape[1]), -1e4, np.float32)
-            for target, own in zip(filled, rows, strict=True):
-                target[: len(own)] = own
-            labels[name] = torch.from_numpy(filled).to(device)
-        return labels
-
-    def losses(self, inputs: Tensor, labels: dict[str, Tensor]) -> dict[str, Tensor]:
-        """`loss` for labels that are already gathered."""
         logits, centres, log_sizes, directions, cells_px = self._read(inputs)
-        hands, ignored = labels['hands'], labels['ignored']
+        # Rows far outside stand in for the missing ones, so that M is equal and never 0.
+        hands, ignored = (
+            pad_sequence([*rows, rows[0].new_zeros(1, rows[0].shape[1])], True, -1e4)[:-1].to(
+                inputs.device
+            )
+            for name in ('hands', 'ignored')
+            for rows in [[torch.from_numpy(sample.get(name)) for sample in data_samples]]
+        )
         marks, sizes = hands[..., 4:], hands[..., 2:3]
         sigmas = (_SIGMA_SHARE * sizes).clamp(*(_STRIDE * cells for cells in _SIGMA_CELLS))
         distances = (cells_px - marks[:, :, None]).square().sum(dim=3) / sigmas.square()

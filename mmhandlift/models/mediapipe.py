@@ -79,10 +79,10 @@ class _InvertedResidual(nn.Sequential):
 
 
 def _freeze(backbone: nn.Module, names: Sequence[str]) -> None:
-    """Freeze these modules and, on a CPU, the depthwise filters, whose gradients are slow there."""
+    """Freeze these modules and all depthwise filters, whose gradients are very slow on a CPU."""
     for module in backbone.modules():
-        if isinstance(module, _Conv) and module.groups > 1:
-            module.requires_grad_(not module.weight.is_cpu)
+        if isinstance(module, nn.Conv2d) and module.groups > 1:
+            module.requires_grad_(False)
     for name in names:
         backbone.get_submodule(name).requires_grad_(False)
 
@@ -147,9 +147,9 @@ class _PReLU(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         slopes = self.slopes.to(features.dtype)
-        if not (features.requires_grad and features.is_cpu):
+        if not features.requires_grad:
             return functional.prelu(features, slopes)
-        # PyTorch's own has a very slow gradient on a CPU.
+        # PyTorch's own has a very slow gradient.
         slopes = slopes[:, None, None]
         return torch.addcmul(features * slopes, features.relu(), 1 - slopes)
 
@@ -224,25 +224,3 @@ class MediaPipePalmBackbone(BaseModule):
         middle = self.stride16(fine)
         middle = self.merge16(self.stride32(middle), middle)
         return self.merge8(middle, fine), middle
-
-
-def _normed(convolution: nn.Conv2d, *after: nn.Module) -> nn.Sequential:
-    return nn.Sequential(convolution, nn.BatchNorm2d(convolution.out_channels), *after)
-
-
-@MODELS.register_module()
-class LightPalmBackbone(MediaPipePalmBackbone):
-    """The palm detector with a far cheaper stem, which must first be distilled from its own."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        dense = ((3, 16, 2), (16, 32, 2), (32, 32, 1), (32, 64, 2))
-        self.stem = nn.Sequential(
-            *(_normed(_Conv(a, b, 3, stride), nn.ReLU(True)) for a, b, stride in dense),
-            _normed(nn.Conv2d(64, 64, 5, padding=2, groups=64)),
-            _normed(_Conv(64, 128), nn.ReLU(True)),
-            _normed(nn.Conv2d(128, 128, 5, padding=2, groups=128), nn.ReLU(True)),
-            _normed(_Conv(128, 128)),
-        )
-        nn.init.constant_(self.stem[-1][1].weight, 0.4)  # the spread of the map that it replaces
-        del self.merge8.blocks[1]

@@ -27,15 +27,12 @@ class CropPreprocessor(BaseDataPreprocessor):
 
     mean: Tensor
     std: Tensor
-    to_rgb: Tensor
 
     def __init__(self, equalise: bool = False) -> None:
         super().__init__()
         self.equalise = equalise
         for name, values in dict(mean=_IMAGENET_MEAN_RGB, std=_IMAGENET_STD_RGB).items():
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
-        # A list would be copied to a GPU in every call, which a CUDA graph cannot record.
-        self.register_buffer('to_rgb', torch.tensor([2, 1, 0]), persistent=False)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         crops = data['inputs'] if torch.is_tensor(data['inputs']) else torch.stack(data['inputs'])
@@ -44,7 +41,7 @@ class CropPreprocessor(BaseDataPreprocessor):
 
     def normalise(self, crops: Tensor) -> Tensor:
         """Turn (N, 3, H, W) BGR bytes into normalised RGB, laid out channels last for speed."""
-        rgb = crops.float().index_select(1, self.to_rgb)
+        rgb = crops.float()[:, [2, 1, 0]]
         if self.equalise:
             centred = rgb - rgb.mean(dim=(1, 2, 3), keepdim=True)
             variance = centred.square().mean(dim=(1, 2, 3), keepdim=True)

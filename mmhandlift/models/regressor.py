@@ -170,18 +170,12 @@ class HandRegressor(HandModel):
             found.joints,
             p_right,
             presence,
-            torch.cat([found.joints[..., :2], -found.joints[..., 2:]], dim=2),
+            found.joints * found.joints.new_tensor([1, 1, -1]),
         )
 
     def loss(self, inputs: Tensor, data_samples: Sequence[PoseDataSample]) -> dict[str, Tensor]:
         self.check_crops(data_samples)
-        return self.losses(inputs, self.gather_labels(data_samples, inputs.device))
-
-    gather_labels = staticmethod(gather_labels)
-
-    def losses(self, inputs: Tensor, labels: dict[str, Tensor]) -> dict[str, Tensor]:
-        """`loss` for labels that are already gathered."""
-        found = self._regress(inputs)
+        labels, found = gather_labels(data_samples, inputs.device), self._regress(inputs)
         with torch.autocast(inputs.device.type, enabled=False):
             return self._losses(found, labels)
 
