@@ -113,15 +113,20 @@ class Crop:
         """
         # A bilinear sample spans two pixels, so a grid half as fine as the picture misses none.
         shrink = self.size / pixels
-        fine = pixels * (1 if shrink < 1.5 else 2 if shrink < 4 else 4)
+        halvings = 0 if shrink < 1.5 else 1 if shrink < 4 else 2
+        fine = pixels << halvings
         if self.intrinsics is None:
             warped = cv2.warpAffine(image, self.matrix(fine)[:2], (fine, fine))
         else:
             warped = cv2.warpPerspective(image, self.matrix(fine), (fine, fine))
-        while fine > pixels:  # INTER_AREA is slow unless it halves
-            fine //= 2
-            warped = cv2.resize(warped, (fine, fine), interpolation=cv2.INTER_AREA)
-        return warped
+        return halved(warped, halvings)
+
+
+def halved(image: np.ndarray, times: int) -> np.ndarray:
+    """Halve a picture so many times, by averaging. OpenCV is slow at that for any other factor."""
+    for _ in range(times):
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image
 
 
 def _map(points: np.ndarray, homography: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
+from mmhandlift.crop import halved
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_path
 from mmhandlift.media.limit import check_size
@@ -95,12 +96,9 @@ def resize(image: np.ndarray, longer_side: int) -> np.ndarray:
     height, width = image.shape[:2]
     scale = longer_side / max(height, width)
     size = np.maximum(np.rint([width * scale, height * scale]), 1).astype(int)
-    # INTER_AREA is slow unless it halves, so sample a finer grid first and halve that.
     halvings = 0 if scale > 0.7 or scale == 0.5 else 1 if scale > 0.25 else 2
-    resized = cv2.resize(image, (size << halvings).tolist(), interpolation=cv2.INTER_LINEAR)
-    for left in reversed(range(halvings)):
-        resized = cv2.resize(resized, (size << left).tolist(), interpolation=cv2.INTER_AREA)
-    return resized
+    finer = cv2.resize(image, (size << halvings).tolist(), interpolation=cv2.INTER_LINEAR)
+    return halved(finer, halvings)
 
 
 def rescale_points(points_px: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
