@@ -23,8 +23,9 @@ def run(args: argparse.Namespace) -> None:
     require_train_extra('`mmhandlift export`')
     from mmhandlift.config import read_config
     from mmhandlift.deploy.calibration import calibration_inputs
-    from mmhandlift.deploy.export import export, halve_exact_weights
+    from mmhandlift.deploy.export import export
     from mmhandlift.deploy.quantise import quantise
+    from mmhandlift.deploy.rewrites import halve_exact_weights
     from mmhandlift.inference.network import Kind, ModelFiles
     from mmhandlift.inference.onnx_runtime import open_graph
     from mmhandlift.sinks.replacing import replacing

@@ -21,7 +21,7 @@ from mmhandlift.geometry import invert
 from mmhandlift.media.pictures import read_picture
 from mmhandlift.skeleton import BONES, FINGERS, MIDDLE_MCP, PALM, to_layout
 from mmhandlift.synth.camera import augment_camera
-from mmhandlift.synth.vectors import log_uniform
+from mmhandlift.synth.chance import log_uniform
 
 # GrabCut's time grows with the area, and at this side it takes longer than a render.
 _CUT_PX = 80

@@ -13,8 +13,8 @@ from mmhandlift.datasets.base import data_path
 from mmhandlift.datasets.transforms import Sample, sample_rng
 from mmhandlift.geometry import in_picture
 from mmhandlift.skeleton import MIDDLE_MCP, PALM
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.library import Library, read_background
-from mmhandlift.synth.vectors import log_uniform, pick
 
 # A hand with fewer joints in view, or with a smaller crop, is ignored.
 _MIN_JOINTS, _MIN_CROP_PX = 8, 15.0

@@ -4,7 +4,6 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
 
@@ -37,22 +36,6 @@ def export(files: ModelFiles) -> bytes:
     rewrite(model)
     facts = {'kind': files.kind, 'input_size': graph.input_size, **graph.flags}
     onnx.helper.set_model_props(model, {key: str(value) for key, value in facts.items()})
-    return model.SerializeToString()
-
-
-def halve_exact_weights(graph: bytes) -> bytes:
-    """Store in 16 bits each weight that loses nothing by it. A runtime widens it as it loads."""
-    model = onnx.load_from_string(graph)
-    for tensor in model.graph.initializer:
-        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
-        if (
-            values.dtype == np.float32
-            and values.size > 1000
-            and (values.astype('f2') == values).all()
-        ):
-            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype('f2'), f'{name}.half'))
-            cast = onnx.helper.make_node('Cast', [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            model.graph.node.insert(0, cast)
     return model.SerializeToString()
 
 

@@ -1,6 +1,7 @@
-"""Exact rewrites of an ONNX graph, with which ONNX Runtime keeps its maps in its fast layout.
+"""Exact rewrites of an ONNX graph, which make it faster or smaller.
 
-It converts a map to and from that layout round every operator that it has no such kernel for.
+ONNX Runtime converts a map to and from its fast layout round every operator that it has no such
+kernel for, so `rewrite` removes those operators.
 """
 
 from collections.abc import Iterator
@@ -52,6 +53,22 @@ def rewrite(model: onnx.ModelProto) -> None:
     used = {name for node in graph.node for name in node.input}
     for tensor in [tensor for tensor in graph.initializer if tensor.name not in used]:
         graph.initializer.remove(tensor)
+
+
+def halve_exact_weights(graph: bytes) -> bytes:
+    """Store in 16 bits each weight that loses nothing by it. A runtime widens it as it loads."""
+    model = onnx.load_from_string(graph)
+    for tensor in model.graph.initializer:
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        if (
+            values.dtype == np.float32
+            and values.size > 1000
+            and (values.astype('f2') == values).all()
+        ):
+            tensor.CopyFrom(numpy_helper.from_array(values.astype('f2'), f'{name}.half'))
+            cast = helper.make_node('Cast', [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, cast)
+    return model.SerializeToString()
 
 
 def _zero_pads(node: onnx.NodeProto, constants: dict[str, np.ndarray]) -> np.ndarray | None:

@@ -224,3 +224,17 @@ class MediaPipePalmBackbone(BaseModule):
         middle = self.stride16(fine)
         middle = self.merge16(self.stride32(middle), middle)
         return self.merge8(middle, fine), middle
+
+
+class PalmDetector(nn.Module):
+    """The whole palm detector: its backbone, and each anchor's logit and 18 offsets."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = MediaPipePalmBackbone()
+        self.coarse = nn.ModuleList(nn.Conv2d(256, 6 * count, 1) for count in (1, 18))
+        self.fine = nn.ModuleList(nn.Conv2d(128, 2 * count, 1) for count in (1, 18))
+
+    def in_running_order(self) -> list[nn.Module]:
+        *down, merge8 = self.backbone.children()
+        return [*down, self.coarse, merge8, self.fine]

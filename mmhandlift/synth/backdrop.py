@@ -9,8 +9,8 @@ import numpy as np
 
 from mmhandlift.crop import Crop
 from mmhandlift.synth import patterns
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.library import read_background
-from mmhandlift.synth.vectors import log_uniform, pick
 
 
 def sample_backdrop(

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from mmhandlift.synth.vectors import log_uniform
+from mmhandlift.synth.chance import log_uniform
 
 _LEVELS = np.arange(256) / 255
 _NOISE_PX = 512

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from mmhandlift.errors import InputError
-from mmhandlift.synth.poses import read_captured
+from mmhandlift.synth.captured import read_captured
 
 Folder = str | Path | Sequence[str | Path] | None
 _PICTURES = ('.jpg', '.jpeg', '.png', '.webp', '.bmp')

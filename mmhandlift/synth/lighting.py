@@ -12,9 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.library import read_probe
 from mmhandlift.synth.shadows import NUM_LAMPS
-from mmhandlift.synth.vectors import direction, log_uniform, pick, turn
+from mmhandlift.synth.vectors import direction, turn
 
 # The corners of a tetrahedron, one of them overhead.
 _ROOM = (

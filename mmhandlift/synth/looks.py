@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from mmhandlift.synth import patterns
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.library import read_skin
 from mmhandlift.synth.model import ZONES, load_model
 from mmhandlift.synth.patterns import any_colour, skin_tone
 from mmhandlift.synth.shading import CREASE, FLUSH, NAIL, PALM, TINT, Material
-from mmhandlift.synth.vectors import log_uniform, pick
 
 _HAIR_COLOURS = (
     (0.1, 0.1, 0.11),

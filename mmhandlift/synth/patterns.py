@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from mmhandlift.synth.vectors import log_uniform, pick
+from mmhandlift.synth.chance import log_uniform, pick
 
 #: The first tiles have fixed uses, and cloth takes any from `PLAIN` on.
 EYE, HAIR, PLAIN = range(3)

@@ -1,18 +1,14 @@
 """Draws poses: what the fingers do, and how the arm holds the hand."""
 
-import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from mmhandlift.errors import InputError
 from mmhandlift.synth import contact, rig
+from mmhandlift.synth.chance import pick
 from mmhandlift.synth.model import load_model
 from mmhandlift.synth.rig import ANGLE, FINGERS, HIGH_DEG, LOW_DEG, POINT, THUMB
-from mmhandlift.synth.vectors import direction, pick
 
 #: The most that two parts of a finished pose overlap.
 MAX_OVERLAP_MM = 2.5
@@ -53,7 +49,6 @@ _EMBLEMS = (
 # Spread of each finger when they lie together, and how much more when they are fanned out.
 _TOGETHER_DEG, _FANNED_DEG = np.array([(-4, 0, 3, 6), (22, 2, -16, -38)])
 _CLOSED_DEG = _TOGETHER_DEG * 1.5 - np.array([*rig.SPLAY_DEG.values()]) * 0.85
-_WEBXR_JOINTS = (0, 1, 2, 3, 4, *(joint for joint in range(5, 25) if joint % 5))
 
 
 @dataclass
@@ -120,38 +115,6 @@ def sample_limbs(rng: np.random.Generator, hanging: bool = False) -> np.ndarray:
         *(swing, lift, twist, elbow, rng.uniform(-80, 90), 22 * noise[8] - 8, 11 * noise[9] - 3),
     )
     return np.minimum(np.maximum(angles, LOW_DEG[: len(angles)]), HIGH_DEG[: len(angles)])
-
-
-def read_captured(path: Path) -> list[np.ndarray]:
-    """The digits' angles in each pose of a JSON list of ``{"joints_mm": 25 WebXR joints}``.
-
-    The file is of left hands if its name has 'left' in it. JSON that is no list gives nothing.
-    """
-    try:
-        poses = json.loads(path.read_text(encoding='utf-8'))
-        joints = np.array([pose['joints_mm'] for pose in poses if isinstance(poses, list)], float)
-        if len(joints) and (joints.shape[1:] != (25, 3) or not np.isfinite(joints).all()):
-            raise ValueError('a pose needs 25 joints of three numbers')
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f'{path} is not a list of poses with "joints_mm": {error}') from error
-    mirror = (-1 if 'left' in path.stem else 1, 1, 1)
-    return [_digits_of(pose[list(_WEBXR_JOINTS)] * mirror) for pose in joints]
-
-
-def _digits_of(points: np.ndarray) -> np.ndarray:
-    local = points @ rig.hand_frame(points)
-    bones = np.array([direction(bone) for bone in local[1:] - local[rig.BONE_STARTS]])
-    (_, first, second, third), *fingers = bones.reshape(5, 4, 3)
-    # The thumb bends towards the little finger's knuckle.
-    bend = direction(np.cross(first, local[POINT['little_0']] - local[POINT['thumb_1']]))
-    angles = [math.atan2(first[2], first[0]), math.acos(first[1])]
-    angles += [rig.angle_about(bend, first, second), 0, rig.angle_about(bend, second, third)]
-    for (_, first, second, third), splay in zip(fingers, rig.SPLAY_DEG.values(), strict=True):
-        splay = math.radians(splay)
-        bend = np.array([math.cos(splay), math.sin(splay), 0])
-        angles += [rig.angle_about(bend, np.eye(3)[1], first), math.asin(first @ bend) - splay]
-        angles += [rig.angle_about(bend, first, second), rig.angle_about(bend, second, third)]
-    return np.degrees(angles)
 
 
 def _intent(rng: np.random.Generator, captured: Sequence[np.ndarray]) -> Intent:

@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 
 from mmhandlift.synth import rig
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.figure import Figure, Limb, move_capsules
 from mmhandlift.synth.rig import POINT
 from mmhandlift.synth.shading import Mesh
-from mmhandlift.synth.vectors import any_rotation, frame_along, log_uniform, pick
+from mmhandlift.synth.vectors import any_rotation, frame_along
 
 # The exponents of a superellipsoid round its z axis and along it.
 BALL, CYLINDER, BOX, PEBBLE = (1.0, 1.0), (1.0, 0.15), (0.2, 0.15), (0.6, 0.5)

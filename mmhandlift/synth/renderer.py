@@ -14,12 +14,12 @@ from mmhandlift.skeleton import PALM, SIDES
 from mmhandlift.synth import poses as pose_sampler
 from mmhandlift.synth import rig, staging
 from mmhandlift.synth.camera import augment_camera
+from mmhandlift.synth.chance import pick
 from mmhandlift.synth.drawing import MAX_HANDS, draw, without_unseen
 from mmhandlift.synth.figure import Figure, Limb
 from mmhandlift.synth.library import Folder, Library
 from mmhandlift.synth.model import load_model
 from mmhandlift.synth.scene import Hand, Placement, Scene, Seed
-from mmhandlift.synth.vectors import pick
 
 #: More than this many hands seldom find room in one picture.
 MAX_SCENE_HANDS = 6

@@ -10,12 +10,13 @@ from mmhandlift.crop import Crop, Framing
 from mmhandlift.geometry import camera_matrix, in_picture, project
 from mmhandlift.skeleton import NUM_JOINTS, SIDES
 from mmhandlift.synth import props
+from mmhandlift.synth.chance import log_uniform, pick
 from mmhandlift.synth.contact import gap
 from mmhandlift.synth.figure import Figure, Limb, move_capsules
 from mmhandlift.synth.raster import NEAR_MM
 from mmhandlift.synth.rig import HAND_POINTS, POINT
 from mmhandlift.synth.scene import Hand
-from mmhandlift.synth.vectors import direction, frame_along, log_uniform, pick, turn
+from mmhandlift.synth.vectors import direction, frame_along, turn
 
 Captured = Sequence[np.ndarray]
 _DOWN, _AHEAD = np.eye(3)[1:]

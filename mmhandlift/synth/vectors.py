@@ -1,4 +1,4 @@
-"""Vectors and quaternions as tuples, which compiled loops keep in registers, and random helpers.
+"""Vectors and quaternions as tuples, which compiled loops keep in registers.
 
 Numba's cache does not notice a change here from another file: delete `__pycache__` after one.
 """
@@ -133,12 +133,3 @@ def turn(rotation_vector: Sequence[float] | np.ndarray) -> np.ndarray:
 def any_rotation(rng: np.random.Generator) -> np.ndarray:
     """A rotation drawn evenly from all of them."""
     return frame_along(*rng.standard_normal((2, 3)))
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return low * (high / low) ** rng.random()
-
-
-def pick[T](rng: np.random.Generator, items: Sequence[T]) -> T:
-    """One item. `Generator.choice` takes twenty times as long."""
-    return items[int(rng.random() * len(items))]

@@ -13,12 +13,11 @@ from mmhandlift import __version__
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_path
 from mmhandlift.geometry import in_picture, project
-from mmhandlift.skeleton import JOINT_NAMES, WRIST_LAYOUTS, to_layout
+from mmhandlift.skeleton import joint_names, to_layout
 from mmhandlift.synth.renderer import Renderer
 from mmhandlift.synth.scene import Scene
 
 FORMAT_VERSION = 1
-_KEYPOINT_NAMES = ['wrist', *(JOINT_NAMES[joint] for joint in WRIST_LAYOUTS['coco'][1:])]
 
 
 def write_set(
@@ -65,7 +64,7 @@ def write_set(
             },
             'images': images,
             'annotations': annotations,
-            'categories': [{'id': 1, 'name': 'hand', 'keypoints': _KEYPOINT_NAMES}],
+            'categories': [{'id': 1, 'name': 'hand', 'keypoints': joint_names('coco')}],
         }
         with atomic_path(out_dir / 'labels.json') as partial:
             partial.write_text(json.dumps(labels))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from mmhandlift.errors import InputError
 from mmhandlift.files import atomic_path
-from mmhandlift.models.mediapipe import MediaPipeLandmarkBackbone, MediaPipePalmBackbone
+from mmhandlift.models.mediapipe import MediaPipeLandmarkBackbone, PalmDetector
 
 # Each network's file in the wheel of mediapipe 0.10.14, and its SHA-256.
 _LANDMARKS = (
@@ -27,20 +27,6 @@ _PALMS = (
 )
 # From TensorFlow Lite's order of a weight's axes to PyTorch's.
 _AXES = {'CONV_2D': (0, 3, 1, 2), 'DEPTHWISE_CONV_2D': (3, 0, 1, 2), 'FULLY_CONNECTED': (0, 1)}
-
-
-class PalmDetector(nn.Module):
-    """The whole palm detector: its backbone, and each anchor's logit and 18 offsets."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.backbone = MediaPipePalmBackbone()
-        self.coarse = nn.ModuleList(nn.Conv2d(256, 6 * count, 1) for count in (1, 18))
-        self.fine = nn.ModuleList(nn.Conv2d(128, 2 * count, 1) for count in (1, 18))
-
-    def in_running_order(self) -> list[nn.Module]:
-        *down, merge8 = self.backbone.children()
-        return [*down, self.coarse, merge8, self.fine]
 
 
 def import_wheel(wheel: Path, out_dir: Path) -> None:

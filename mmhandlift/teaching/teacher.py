@@ -12,9 +12,8 @@ from torch import nn
 
 from mmhandlift.crop import Crop, upright_angle
 from mmhandlift.media.pictures import resize
-from mmhandlift.models.mediapipe import MediaPipeLandmarkBackbone
+from mmhandlift.models.mediapipe import MediaPipeLandmarkBackbone, PalmDetector
 from mmhandlift.skeleton import from_layout, to_layout
-from mmhandlift.teaching.import_mediapipe import PalmDetector
 
 _CROP_PX = 224
 # The longer side and the quarter turns at which the palm detector sees each picture.

@@ -6,8 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from mmhandlift.deploy.export import halve_exact_weights
-from mmhandlift.deploy.rewrites import rewrite
+from mmhandlift.deploy.rewrites import halve_exact_weights, rewrite
 from mmhandlift.inference.onnx_runtime import load_runtime
 
 INPUT = torch.randn(2, 4, 8, 8, generator=torch.Generator().manual_seed(0))

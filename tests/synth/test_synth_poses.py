@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mmhandlift.synth import contact, poses, rig
+from mmhandlift.synth.captured import read_captured
 from mmhandlift.synth.figure import Figure, Limb
 from mmhandlift.synth.model import load_model
 from mmhandlift.synth.rig import ANGLE, POINT
@@ -66,5 +67,5 @@ def test_a_captured_pose_comes_back(tmp_path, hands, side):
     limbs = [Limb.posed(skeleton, side, angles, np.zeros(7)) for angles in wanted]
     path = tmp_path / f'{("left", "right")[side]}.json'
     path.write_text(json.dumps([{'joints_mm': limb.points[to_webxr].tolist()} for limb in limbs]))
-    errors = np.array(poses.read_captured(path)) - np.array(wanted)[:, rig.THUMB :]
+    errors = np.array(read_captured(path)) - np.array(wanted)[:, rig.THUMB :]
     assert abs(errors).mean() < 7
